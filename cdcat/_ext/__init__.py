@@ -1,0 +1,1 @@
+"""The kernels: arrays in, arrays out. Each compiled module has a NumPy twin."""

@@ -1,0 +1,109 @@
+"""What the text of one cell means: a label, a number, 0 or 1, or a profile."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+
+from cdcat._options import some
+from cdcat.errors import DataError
+
+ZERO, ONE, MISSING, OTHER = range(4)
+_MISSING_WORDS = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", ".", "-", "–", "—"}
+
+# Text that a spreadsheet would run, or whose edges a reader would trim, is written after an
+# apostrophe. So is text that already looks like that, which makes the step reversible.
+_NEEDS_GUARD = re.compile(r"'*[\s=+\-@]|.*\s\Z", re.DOTALL)
+
+# R writes a profile as 010, as X010 once it has been a column name, or as p(010).
+_PROFILE = re.compile(r"[xX']?([01]+)|[pP]\(([01]+)\)")
+
+
+def guarded(text: str) -> str:
+    return f"'{text}" if _NEEDS_GUARD.match(text) else text
+
+
+def unguarded(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _NEEDS_GUARD.match(cell, 1) else cell
+
+
+def label(cell: str) -> str:
+    """Return a cell's text without stray spaces, or exactly as `write_csv` was given it."""
+    text = unguarded(cell)
+    return cell.strip() if text == cell else text
+
+
+def keyword(name: str) -> str:
+    """Reduce a column's name so that "Item ID", "item_id" and "ItemID" are the same."""
+    return re.sub(r"[\s_.\-]", "", name).casefold()
+
+
+def number(cell: str) -> float | None:
+    """Read 0.25, 0,25 or 25%. No value in these files has a thousands separator."""
+    text = cell.strip().removeprefix("'").replace(",", ".").replace("−", "-")
+    if "_" in text or text.lower() == "nan":
+        return None
+    try:
+        return float(f"{text[:-1].rstrip()}e-2" if text.endswith("%") else text)
+    except ValueError:
+        return None
+
+
+def flag(cell: str) -> int:
+    """Return ZERO, ONE, MISSING or OTHER."""
+    word = cell.strip().casefold()
+    if word in _MISSING_WORDS:
+        return MISSING
+    value = {"false": 0, "true": 1}.get(word, number(word))
+    return ZERO if value == 0 else ONE if value == 1 else OTHER
+
+
+class Flags(dict[str, int]):
+    """`flag` as a look-up, for the few spellings that fill millions of cells."""
+
+    def __missing__(self, cell: str) -> int:
+        code = flag(cell)
+        if len(self) < 1000 or code != OTHER:
+            self[cell] = code
+        return code
+
+
+def is_profile(cell: str) -> bool:
+    return _PROFILE.fullmatch(cell.strip()) is not None
+
+
+def profile_strings(cells: Sequence[str]) -> list[str]:
+    """Return the profiles, with the leading zeros that a spreadsheet drops put back."""
+    digits = [re.sub("[^01]", "", cell) for cell in cells]
+    if not any(len(profile) > 1 and profile[0] == "0" for profile in digits):
+        width = max(map(len, digits))  # the profile that masters everything loses no digit
+        digits = [profile.zfill(width) for profile in digits]
+    lengths = Counter(map(len, digits))
+    if len(lengths) > 1:
+        usual = lengths.most_common(1)[0][0]
+        odd = [profile for profile in digits if len(profile) != usual]
+        raise DataError(f"profile {some(odd)} does not have {usual} digits like the others")
+    repeated = [profile for profile, count in Counter(digits).items() if count > 1]
+    if repeated:
+        raise DataError(f"profile {some(repeated)} is listed more than once")
+    return digits
+
+
+def respelled(found: Sequence[str], wanted: Sequence[str]) -> list[str]:
+    """Spell labels as `wanted` does, where only letter case or R's renaming sets them apart."""
+    unmatched = set(wanted).difference(found)
+    if not unmatched:
+        return list(found)
+    candidates: dict[str, list[str]] = {}
+    for name in unmatched:
+        candidates.setdefault(_loosely(name), []).append(name)
+    known = set(wanted)
+    matches = ([] if name in known else candidates.get(_loosely(name), []) for name in found)
+    return [
+        match[0] if len(match) == 1 else name for name, match in zip(found, matches, strict=True)
+    ]
+
+
+def _loosely(name: str) -> str:
+    plain = unicodedata.normalize("NFKC", name).strip().casefold()
+    return re.sub(r"^x(?=\d)", "", re.sub(r"[\s_\-]", ".", plain))

@@ -1,0 +1,87 @@
+"""Whole files in and out, with size limits and errors that name the file."""
+
+import io
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from cdcat.errors import CdcatError, DataError, LimitError
+
+MAX_FILE_BYTES = 2**29
+
+# With more single-byte code pages to choose from, short Western files are taken for one of them.
+ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+
+FilePath = str | os.PathLike[str]
+
+
+def is_path(value: object) -> bool:
+    return isinstance(value, str | os.PathLike)
+
+
+def as_path(path: FilePath) -> Path:
+    if not is_path(path):
+        raise DataError(f"expected the path of a file, not {type(path).__name__}")
+    if "\0" in str(path):
+        raise DataError(f"{path!r} is not a file name")
+    return Path(os.path.expanduser(path))
+
+
+@contextmanager
+def naming(path: FilePath) -> Iterator[None]:
+    """Put the file's name in front of any error about it."""
+    try:
+        yield
+    except CdcatError as error:
+        raise type(error)(f"{path}: {error}") from None
+    except OSError as error:
+        raise DataError(f"{path}: {error.strerror or error}") from None
+
+
+def require_size(n_bytes: int, what: str = "the file") -> None:
+    if n_bytes > MAX_FILE_BYTES:
+        raise LimitError(f"{what} is larger than the limit of {MAX_FILE_BYTES / 2**20:g} MiB")
+
+
+def read_bytes(path: Path) -> bytes:
+    require_size(path.stat().st_size)
+    with path.open("rb") as stream:
+        data = stream.read(MAX_FILE_BYTES + 1)  # a pipe has no size to check beforehand
+    require_size(len(data))
+    return data
+
+
+def as_text(data: bytes) -> io.TextIOWrapper:
+    """Return the text as a stream, which decodes only as much as is being read."""
+    import chardet
+
+    found = chardet.detect(data, max_bytes=len(data) or 1, include_encodings=ENCODINGS)
+    if found["encoding"] is None:
+        raise DataError("this is not a text file; save it as CSV UTF-8 or as .xlsx")
+    return io.TextIOWrapper(io.BytesIO(data), found["encoding"], newline="")
+
+
+def write_text(path: FilePath, text: str) -> None:
+    """Write UTF-8 text atomically: a failure leaves the file as it was."""
+    target = as_path(path)
+    data = text.encode("utf-8", "backslashreplace")
+    with naming(path):
+        if target.exists() and not target.is_file():  # a pipe or device must not be replaced
+            target.write_bytes(data)
+            return
+        target = Path(os.path.realpath(target))
+        if target.exists() and not os.access(target, os.W_OK):
+            raise DataError("the file is read-only")
+        draft = target.with_name(f".cdcat-{os.urandom(8).hex()}.tmp")
+        try:
+            with draft.open("xb") as stream:
+                if target.exists():
+                    shutil.copymode(target, draft)
+                stream.write(data)
+                stream.flush()
+                os.fsync(stream.fileno())
+            os.replace(draft, target)
+        finally:
+            draft.unlink(missing_ok=True)

@@ -1,0 +1,195 @@
+"""Validate the inputs of a calibration, run it, and build the bank."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cdcat._labelled import axis_labels
+from cdcat._layout import Layout
+from cdcat._options import one_of, real_number, some, thread_count, whole_number
+from cdcat.bank import ItemBank, require_bank
+from cdcat.calibration._em import SHRINKAGE, Settings, Solution, climb
+from cdcat.calibration._items import ItemModels
+from cdcat.calibration._likelihood import Answers
+from cdcat.calibration._search import solve
+from cdcat.calibration.fit import Calibration
+from cdcat.errors import BankError, CdcatError, CdcatWarning, DataError, LimitError
+from cdcat.files import read_q, read_responses
+from cdcat.files._disk import is_path
+from cdcat.models import level_offsets, model_names
+from cdcat.profiles import Hierarchy
+
+MAX_PROFILES = 2**15
+MAX_CELLS = 2**24  # items times profiles
+
+
+def calibrate(
+    responses: Any,
+    q: Any,
+    model: Any = "gdina",
+    monotone: bool = True,
+    method: str = "map",
+    hierarchy: Hierarchy | None = None,
+    *,
+    fixed: ItemBank | None = None,
+    starts: int = 20,
+    seed: int = 0,
+    tolerance: float = 1e-5,
+    max_iterations: int = 5000,
+    threads: int | None = None,
+) -> Calibration:
+    """Estimate items and the proportions of the profiles from responses, by marginal EM.
+
+    responses: a path, DataFrame or array of examinees by items; NaN means not given.
+    q: a path, DataFrame or array of items by attributes.
+    model: one name, one per item, or "auto" for the simplest that a Wald test does not reject.
+    monotone: mastering a further attribute never lowers the chance of success.
+    method: "map" shrinks the estimates mildly away from 0 and 1; "ml" does not.
+    hierarchy: (before, after) pairs of attributes.
+    fixed: a bank whose items stay as they are. The items of `q` that it lacks join it.
+    starts, seed: the most random starts to try besides the planned ones, and their seed.
+    tolerance, max_iterations: EM ends when it gains less log-likelihood than `tolerance`, or
+        with a warning after `max_iterations`.
+    """
+    if not isinstance(monotone, bool | np.bool_):
+        raise CdcatError(f"monotone must be True or False, not {monotone!r}")
+    settings = Settings(
+        shrinkage=SHRINKAGE[one_of(method, "method", SHRINKAGE)],
+        tolerance=real_number(tolerance, "tolerance", 0, 1, "(]"),
+        max_iterations=whole_number(max_iterations, "max_iterations", 2),
+        starts=whole_number(starts, "starts", 0),
+        seed=whole_number(seed, "seed", 0),
+        threads=thread_count(threads),
+    )
+    if is_path(q):
+        q = read_q(q)
+    names = None
+    if axis_labels(q, 0) is None and _has_item_ids(responses):
+        responses = read_responses(responses)
+        names = _new_item_ids(responses, fixed, len(Layout(q, hierarchy=hierarchy).items))
+    automatic = isinstance(model, str) and model.lower() == "auto"
+    items = _item_models(q, names, "gdina" if automatic else model, monotone, hierarchy, fixed)
+
+    table = read_responses(responses, items=items.layout.items)
+    answers = Answers.from_table(table.to_numpy())
+    _require_answers(answers, items)
+
+    solution, tests = solve(answers, items, settings), None
+    if automatic:
+        saturated = Calibration(_bank(solution, fixed), solution, answers, table.index, settings)
+        tests = saturated.model_tests()
+        choices = {saturated.bank.position(item): name for item, name in tests.index[tests.chosen]}
+        simpler = items.with_models(choices, monotone)
+        converged = solution.converged
+        solution = climb(answers, simpler, solution.as_start(simpler), settings)
+        solution = solution._replace(converged=converged and solution.converged)
+    if not solution.converged:
+        warnings.warn(
+            f"the calibration did not converge in {max_iterations:,} iterations, so its estimates "
+            "may be off; raise max_iterations",
+            CdcatWarning,
+            stacklevel=2,
+        )
+    return Calibration(_bank(solution, fixed), solution, answers, table.index, settings, tests)
+
+
+def _has_item_ids(responses: Any) -> bool:
+    return is_path(responses) or axis_labels(responses, 1) is not None
+
+
+def _new_item_ids(responses: pd.DataFrame, fixed: ItemBank | None, n_rows: int) -> list[str]:
+    """Name the rows of a Q-matrix without labels after the columns of the responses."""
+    names = list(responses.columns)
+    if fixed is not None and len(names) != n_rows:
+        known = set(require_bank(fixed, "fixed").items)
+        names = [name for name in names if name not in known]
+    if len(names) != n_rows:
+        raise DataError(f"q has {n_rows} rows and no item IDs, but the responses need {len(names)}")
+    return names
+
+
+def _item_models(
+    q: Any,
+    names: list[str] | None,
+    model: Any,
+    monotone: bool,
+    hierarchy: Hierarchy | None,
+    fixed: ItemBank | None,
+) -> ItemModels:
+    if fixed is None:
+        layout = listed = Layout(q, names, hierarchy=hierarchy)
+    else:
+        require_bank(fixed, "fixed")
+        hierarchy = fixed.hierarchy if hierarchy is None else hierarchy
+        listed = Layout(q, names, fixed.attributes, hierarchy)
+        layout = _joined(fixed, listed)
+    _require_within_limits(layout)
+    models = dict(zip(listed.items, model_names(model, listed.items), strict=True))
+    held = {}
+    if fixed is not None:
+        models.update(zip(fixed.items, fixed.models, strict=True))
+        levels = dict(zip(fixed.items, fixed.levels, strict=True))
+        held = {place: levels[item] for place, item in enumerate(layout.items) if item in levels}
+    in_order = [models[item] for item in layout.items]
+    level_offsets(layout, in_order)  # refuse now what the bank would refuse after the fit
+    return ItemModels(layout, in_order, monotone, held)
+
+
+def _joined(fixed: ItemBank, listed: Layout) -> Layout:
+    """Return the fixed items that `q` does not list, followed by all that it does."""
+    rows = dict(zip(fixed.items, fixed.q, strict=True))
+    for item, row in zip(listed.items, listed.q, strict=True):
+        if not np.array_equal(rows.pop(item, row), row):
+            raise BankError(f"item {item!r} needs other attributes in q than in the fixed bank")
+        rows[item] = row
+    return Layout(list(rows.values()), rows, listed.attributes, listed.space.hierarchy)
+
+
+def _require_within_limits(layout: Layout) -> None:
+    n_items, n_profiles = len(layout.items), len(layout.space)
+    if n_profiles > MAX_PROFILES:
+        raise LimitError(
+            f"calibration cannot estimate the proportions of {n_profiles:,} profiles: its limit is "
+            f"{MAX_PROFILES:,}, which is 15 attributes, or more under a hierarchy"
+        )
+    if n_items * n_profiles > MAX_CELLS:
+        raise LimitError(
+            f"{n_items:,} items by {n_profiles:,} profiles are past calibration's limit of "
+            f"{MAX_CELLS:,} cells; calibrate the items in parts, with fixed= to link them"
+        )
+
+
+def _require_answers(answers: Answers, items: ItemModels) -> None:
+    if not len(answers.rows):
+        raise DataError("the responses hold no answers")
+    layout, counts = items.layout, answers.per_item()
+    unanswered = [layout.items[item] for item in sorted(items.shapes) if not counts[item]]
+    if unanswered:
+        raise DataError(
+            f"nobody answered item {some(unanswered)}; "
+            "leave such items out of q, or hold them fixed"
+        )
+
+
+def _bank(solution: Solution, fixed: ItemBank | None) -> ItemBank:
+    items, (success, proportions) = solution.items, solution.estimate
+    layout = items.layout
+    metadata: Mapping[str, list[Any]] = {}
+    if fixed is not None:
+        metadata = {
+            column: list(map(dict(zip(fixed.items, cells, strict=True)).get, layout.items))
+            for column, cells in fixed.metadata.items()
+        }
+    return ItemBank.from_levels(
+        layout.q,
+        [items.levels(item, success) for item in range(len(layout.items))],
+        items.models,
+        items=layout.items,
+        attributes=layout.attributes,
+        hierarchy=layout.space.hierarchy,
+        prior=proportions,
+        metadata=metadata,
+    )

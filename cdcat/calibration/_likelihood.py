@@ -1,0 +1,109 @@
+"""The answers in sparse form, and the E-step over them."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cdcat._backend import kernels
+from cdcat.calibration._items import ItemModels
+from cdcat.models import Floats
+
+CHUNK_WORK = 2**23  # answers times profiles: a few milliseconds, which is worth a thread
+BLOCK_CELLS = 2**21  # the most posterior probabilities held at once
+
+
+@dataclass(frozen=True)
+class Answers:
+    """Examinee i gave rows[starts[i]:starts[i + 1]], each of them 2 * item + answer."""
+
+    starts: NDArray[np.int64]
+    rows: NDArray[np.int32]
+    n_items: int
+
+    @classmethod
+    def from_table(cls, table: Floats) -> "Answers":
+        given = ~np.isnan(table)
+        items = np.broadcast_to(np.arange(table.shape[1], dtype=np.int32), table.shape)
+        starts = np.concatenate([[0], np.cumsum(given.sum(axis=1))]).astype(np.int64)
+        return cls(starts, 2 * items[given] + (table == 1)[given], table.shape[1])
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    def per_item(self) -> NDArray[np.intp]:
+        return np.bincount(self.rows // 2, minlength=self.n_items)
+
+    def only(self, chosen: NDArray[np.bool_]) -> "Answers":
+        """Return the answers of the chosen examinees."""
+        lengths = np.diff(self.starts)
+        starts = np.concatenate([[0], np.cumsum(lengths[chosen])])
+        return Answers(starts, self.rows[np.repeat(chosen, lengths)], self.n_items)
+
+
+class Estimate(NamedTuple):
+    success: Floats  # by cell of ItemModels
+    proportions: Floats  # by profile
+
+
+class Counts(NamedTuple):
+    log_likelihood: float
+    wrong: Floats  # expected answers, by cell
+    right: Floats
+    examinees: Floats  # expected examinees, by profile
+
+
+class Likelihood:
+    """The marginal likelihood of some answers under some item models."""
+
+    def __init__(self, answers: Answers, items: ItemModels, threads: int) -> None:
+        self.answers, self.items, self._threads = answers, items, threads
+        self._kernels = kernels("estep")
+        n_profiles = items.cells.shape[1]
+        # Where each entry of the kernel's table is in [log(1 - success), log(success)].
+        self._sources = np.hstack([items.cells, items.cells + items.n_cells])
+        self._sources = self._sources.reshape(-1, n_profiles)
+        # Chunks depend on the data alone, so threads change no sum. Each has a table of counts
+        # of its own, and needs enough answers to repay it.
+        size = max(CHUNK_WORK // n_profiles, 256 * answers.n_items)
+        cuts = np.searchsorted(answers.starts, np.arange(size, len(answers.rows), size))
+        edges = np.unique([0, *cuts, len(answers)])
+        self._chunks = [answers.starts[first : last + 1] for first, last in pairwise(edges)]
+
+    def counts(self, estimate: Estimate) -> Counts:
+        """Run the E-step."""
+        table, log_prior = self._logs(estimate)
+        n_cells = self.items.n_cells
+
+        def count(starts: NDArray[np.int64]) -> Floats:
+            log_likelihood, by_row, examinees = self._kernels.expected_counts(
+                table, log_prior, starts, self.answers.rows
+            )
+            by_cell = np.bincount(self._sources.ravel(), by_row.ravel(), 2 * n_cells)
+            return np.concatenate([[log_likelihood], by_cell, examinees])
+
+        if min(self._threads, len(self._chunks)) == 1:
+            total = sum(map(count, self._chunks), np.zeros(1))
+        else:
+            with ThreadPoolExecutor(self._threads) as pool:
+                total = sum(pool.map(count, self._chunks), np.zeros(1))
+        wrong, right = total[1 : 1 + 2 * n_cells].reshape(2, n_cells)
+        return Counts(float(total[0]), wrong, right, total[1 + 2 * n_cells :])
+
+    def posteriors(
+        self, estimate: Estimate, width: int = 0
+    ) -> Iterator[tuple[NDArray[np.int64], Floats]]:
+        """Yield blocks of `answers.starts` and their posteriors, with room for `width` columns."""
+        table, log_prior = self._logs(estimate)
+        step = BLOCK_CELLS // max(len(log_prior), width)
+        for first in range(0, len(self.answers), step):
+            starts = self.answers.starts[first : first + step + 1]
+            yield starts, self._kernels.posteriors(table, log_prior, starts, self.answers.rows)
+
+    def _logs(self, estimate: Estimate) -> tuple[Floats, Floats]:
+        logs = np.concatenate([np.log1p(-estimate.success), np.log(estimate.success)])
+        return logs.take(self._sources), np.log(estimate.proportions)

@@ -18,7 +18,7 @@ from cdcat.files._columns import Column, columns_of, take, take_items
 from cdcat.files._disk import FilePath, as_path, is_path, naming
 from cdcat.files._json import read_json
 from cdcat.files._priors import read_prior
-from cdcat.files._q import DESCRIPTIVE, attribute_columns, q_for, q_matrix, read_q
+from cdcat.files._q import FLAG_NAMES, attribute_columns, q_for, q_matrix, read_q
 from cdcat.files._table import Table
 from cdcat.models import Floats, model_names
 from cdcat.profiles import Hierarchy, ProfileSpace, attribute_bits
@@ -57,7 +57,7 @@ def read_bank(
     with naming(path):
         if source.suffix.lower() == ".json":
             return _amended(read_json(source), q, model, options)
-        columns = columns_of(Table(source, sheet, "bank", lambda cells: True))
+        columns = columns_of(Table(source, sheet, "bank", _is_header))
         if _cdm.is_probitem(columns):
             return _agreeing(_cdm.probitem_bank(columns, names, options), q)
         _cdm.refuse_coefficients(columns)
@@ -68,8 +68,12 @@ def read_bank(
             return _profile_bank(columns, q, names, options)
         raise DataError(
             "a bank's header needs 'guess' and 'slip', or profile strings such as '010', but it "
-            f"has {some((column.name for column in columns), 8)}"
+            f"has {some(filter(None, (column.name for column in columns)), 8) or 'no names'}"
         )
+
+
+def _is_header(cells: list[str]) -> bool:
+    return not any(0 < (number(cell) or 0) < 1 for cell in cells)
 
 
 def _amended(bank: ItemBank, q: Any, model: Any, options: BankOptions) -> ItemBank:
@@ -110,7 +114,7 @@ def _guess_slip_bank(
     if names is not None:
         own = _named_columns(columns, names, required=q is None)
     elif q is None:
-        own = attribute_columns(layout, columns, guess)
+        own = attribute_columns(layout, set(columns), guess)
     else:
         own = []
     if q is None and not own:
@@ -123,7 +127,7 @@ def _guess_slip_bank(
             "add a 'model' column, or pass model='dina' or another model"
         )
     stated = [""] * len(ids) if model_column is None else list(map(label, model_column.cells))
-    options["metadata"] = _metadata([column for column in columns if column not in own])
+    options["metadata"] = _metadata(columns, set(own))
     bank = ItemBank.from_guess_slip(
         matrix, guess.numbers(items), slip.numbers(items), _models(stated, model, ids), **options
     )
@@ -172,7 +176,7 @@ def _profile_bank(
     items = take_items(columns)
     values = np.column_stack([column.numbers(items) for column in by_profile])
     if names is None:
-        own = [c for c in columns if c.key not in DESCRIPTIVE and (c.flags < MISSING).all()]
+        own = [c for c in columns if c.key not in FLAG_NAMES and (c.flags < MISSING).all()]
         own = own if len(own) == n_attributes and q is None else []
     elif len(names) != n_attributes:
         raise BankError(f"the profiles have {n_attributes} digits for {len(names)} attributes")
@@ -187,7 +191,7 @@ def _profile_bank(
         space = ProfileSpace(tuple(attributes), options["hierarchy"])
         options["hierarchy"] = space.hierarchy
         matrix = pd.DataFrame(_inferred_q(values, profiles, space), index=items)
-    options["metadata"] = _metadata([column for column in columns if column not in own])
+    options["metadata"] = _metadata(columns, set(own))
     bank = ItemBank.from_profiles(matrix, pd.DataFrame(values, columns=profiles), **options)
     return _agreeing(bank, q if own else None)
 
@@ -206,12 +210,12 @@ def _inferred_q(values: Floats, profiles: list[str], space: ProfileSpace) -> Any
     return q
 
 
-def _metadata(columns: list[Column]) -> dict[str, list[Value]]:
+def _metadata(columns: list[Column], attributes: set[Column]) -> dict[str, list[Value]]:
     for column in columns:
         if not column.name:
             row = next(row for row, cell in enumerate(column.cells) if cell.strip())
             raise column.error(row, "no value in a column that has no name")
-    return {column.name: _typed(column) for column in columns}
+    return {column.name: _typed(column) for column in columns if column not in attributes}
 
 
 def _typed(column: Column) -> list[Value]:

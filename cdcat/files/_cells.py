@@ -11,12 +11,12 @@ from cdcat.errors import DataError
 ZERO, ONE, MISSING, OTHER = range(4)
 _MISSING_WORDS = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", ".", "-", "–", "—"}
 
-# Text that a spreadsheet would run, or whose edges a reader would trim, is written after an
+# Text that a spreadsheet would run, or a reader would trim or skip, is written after an
 # apostrophe. So is text that already looks like that, which makes the step reversible.
-_NEEDS_GUARD = re.compile(r"'*[\s=+\-@]|.*\s\Z", re.DOTALL)
+_NEEDS_GUARD = re.compile(r"'*([\s=+\-@]|# )|.*\s\Z", re.DOTALL)
 
 # R writes a profile as 010, as X010 once it has been a column name, or as p(010).
-_PROFILE = re.compile(r"[xX']?([01]+)|[pP]\(([01]+)\)")
+_PROFILE = re.compile(r"[xX']?([01]+)(?:\.0)?|[pP]\(([01]+)\)")
 
 
 def guarded(text: str) -> str:
@@ -74,7 +74,7 @@ def is_profile(cell: str) -> bool:
 
 def profile_strings(cells: Sequence[str]) -> list[str]:
     """Return the profiles, with the leading zeros that a spreadsheet drops put back."""
-    digits = [re.sub("[^01]", "", cell) for cell in cells]
+    digits = [re.sub(r"\.0|[^01]", "", cell) for cell in cells]
     if not any(len(profile) > 1 and profile[0] == "0" for profile in digits):
         width = max(map(len, digits))  # the profile that masters everything loses no digit
         digits = [profile.zfill(width) for profile in digits]

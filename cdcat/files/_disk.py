@@ -12,7 +12,7 @@ from cdcat.errors import CdcatError, DataError, LimitError
 MAX_FILE_BYTES = 2**29
 
 # With more single-byte code pages to choose from, short Western files are taken for one of them.
-ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 
 FilePath = str | os.PathLike[str]
 
@@ -48,7 +48,7 @@ def require_size(n_bytes: int, what: str = "the file") -> None:
 def read_bytes(path: Path) -> bytes:
     require_size(path.stat().st_size)
     with path.open("rb") as stream:
-        data = stream.read(MAX_FILE_BYTES + 1)  # a pipe has no size to check beforehand
+        data = stream.read(-1 if path.is_file() else MAX_FILE_BYTES + 1)  # a pipe has no size
     require_size(len(data))
     return data
 

@@ -20,7 +20,13 @@ _BANK_FIELDS: dict[str, type] = {
     "prior": dict,
     "items": list,
 }
-_ITEM_FIELDS = {"id": str, "model": str, "q": list, "levels": list, "metadata": dict}
+_ITEM_FIELDS: dict[str, type] = {
+    "id": str,
+    "model": str,
+    "q": list,
+    "levels": list,
+    "metadata": dict,
+}
 
 
 def write_bank(bank: ItemBank, path: FilePath) -> None:

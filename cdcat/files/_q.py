@@ -21,8 +21,9 @@ from cdcat.files._table import Table
 if TYPE_CHECKING:
     import pandas as pd
 
-# Columns that describe an item, and so are no attributes even if they hold only 0 and 1.
-DESCRIPTIVE = ("key", "answer", "answerkey", "anchor", "content", "text", "description", "notes")
+# Columns that describe an item, and often do so with 0 and 1; then those that do so in words.
+FLAG_NAMES = ("key", "answer", "answerkey", "anchor", "active", "retired")
+TEXT_NAMES = ("content", "text", "description", "note", "notes", "comment", "comments", "remarks")
 
 
 def read_q(path: FilePath, *, sheet: str | None = None) -> pd.DataFrame:
@@ -37,6 +38,7 @@ def read_q(path: FilePath, *, sheet: str | None = None) -> pd.DataFrame:
         columns = [column for column in columns if not _is_description(column)]
         if not columns:
             raise DataError("found no attribute columns of 0 and 1")
+        _refuse_flags(columns, "remove the column, or rename the attribute")
         matrix = q_matrix(columns, items)
         names = [column.name for column in columns]
         attributes = unique_labels(names, "attributes", DataError) if table.has_header else None
@@ -53,8 +55,8 @@ def _is_header(cells: list[str]) -> bool:
 
 
 def _is_description(column: Column) -> bool:
-    if column.key in DESCRIPTIVE:
-        return True
+    if column.key in FLAG_NAMES + TEXT_NAMES:
+        return not _resembles_attribute(column)
     texts = {cell.strip().casefold() for cell in column.cells} - {""}
     is_text = (column.flags > ONE).all() and all(number(text) is None for text in texts)
     return bool(is_text) and len(texts) > 2
@@ -84,21 +86,24 @@ def q_matrix(
     return matrix.astype(np.int8)
 
 
-def attribute_columns(columns: list[Column], free: list[Column], guess: Column) -> list[Column]:
-    """Return the block of neighbouring 0/1 columns in a bank's table; two blocks are ambiguous.
+def _resembles_attribute(column: Column) -> bool:
+    """Mostly 0 and 1 is enough, so that a typing error is reported and no attribute is lost."""
+    counts = np.bincount(_entries(column), minlength=OTHER + 1)
+    return counts[ZERO] + counts[ONE] >= max(counts[OTHER], 1)
 
-    A column that is mostly 0 and 1 belongs to the block, so that a typing error in it is reported.
-    Only the `free` columns, which have no other meaning, are considered.
-    """
 
-    def resembles_attribute(column: Column) -> bool:
-        if column not in free or column.key in DESCRIPTIVE:
-            return False
-        counts = np.bincount(_entries(column), minlength=OTHER + 1)
-        return counts[ZERO] + counts[ONE] >= max(counts[OTHER], 1)
+def _refuse_flags(columns: list[Column], advice: str) -> None:
+    for column in columns:
+        if column.key in FLAG_NAMES:
+            raise DataError(f"column {column.name!r} may or may not be an attribute; {advice}")
 
-    before = columns[: columns.index(guess)]
-    runs = [list(run) for alike, run in groupby(columns, resembles_attribute) if alike]
+
+def attribute_columns(columns: list[Column], free: set[Column], guess: Column) -> list[Column]:
+    """Return the block of neighbouring 0/1 columns among the `free` ones; two are ambiguous."""
+    before = set(columns[: columns.index(guess)])
+    groups = groupby(columns, lambda column: column in free and _resembles_attribute(column))
+    runs = [list(run) for alike, run in groups if alike]
+    runs = [run for run in runs if any(column.key not in FLAG_NAMES for column in run)]
     blocks = [
         run
         for run in runs
@@ -110,7 +115,9 @@ def attribute_columns(columns: list[Column], free: list[Column], guess: Column) 
             f"columns {listed} all hold 0 and 1, so which are the attributes? Put the attributes "
             "side by side and write other columns in words, or pass attributes= or q="
         )
-    return (blocks or runs or [[]])[0]
+    block = (blocks or runs or [[]])[0]
+    _refuse_flags(block, "move it to the end, or name the attributes with attributes=")
+    return block
 
 
 def q_for(q: Any, items: Sequence[str] | None, n_items: int) -> pd.DataFrame:

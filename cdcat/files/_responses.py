@@ -90,8 +90,13 @@ def _by_label(answers: Answers, labels: list[str], wanted: Sequence[str] | None)
             f"no item is in the responses: they have {some(unknown)}, "
             f"and the items are {some(wanted)}"
         )
-    # A stray value must not pass a misspelt item off as a column like age or school.
-    strays = [name for name in unknown if answers.mostly_answers(places[name])]
+    # Other values must not pass a misspelt item off as a column like age or school.
+    strays = [
+        name
+        for name in unknown
+        if answers.mostly_answers(places[name])
+        or (answers.answered(places[name]) and suggestion(name, absent))
+    ]
     if strays and absent:
         raise DataError(
             f"the responses have {some(strays)}, which no item is called, and lack {some(absent)}"

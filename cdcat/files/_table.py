@@ -32,7 +32,7 @@ class Table:
         if not sample:
             raise DataError("the file is empty")
         self._start, first = sample[0]
-        self.header = [label(cell) for cell in first]
+        self.header = [label(cell) for cell in (first[0].removeprefix("# "), *first[1:])]
         self.has_header = is_header(self.header)
         self._header_row = first if self.has_header and any(map(_is_word, first)) else None
         if self.has_header:
@@ -51,8 +51,11 @@ class Table:
 
     def rows(self) -> Iterator[Row]:
         """Yield the rows of data, each as wide as the header."""
-        width = len(self.header)
+        width, previous = len(self.header), 0
         for line, cells in self._filled_rows():
+            if line > previous + 1 and width > 1 and _is_footnote(cells):
+                continue
+            previous = line
             if line < self._start or cells == self._header_row:  # joined files repeat the header
                 continue
             if len(cells) != width:
@@ -121,6 +124,12 @@ def _is_remark(cells: list[str]) -> bool:
     return bool(re.match(r"# |sep=.?$", cells[0])) and not "".join(cells[1:])
 
 
+def _is_footnote(cells: list[str]) -> bool:
+    """Tell a lone sentence, which counts as a note if an empty row sets it off from the table."""
+    words = [cell for cell in cells if cell.strip()]
+    return len(words) == 1 and (": " in words[0] or len(words[0].split()) > 3)
+
+
 def _without_titles(rows: list[Row]) -> list[Row]:
     """Drop the leading rows that hold a few words and stop short of the table's width."""
     filled = [[cell for cell in cells if cell.strip()] for _, cells in rows]
@@ -128,7 +137,10 @@ def _without_titles(rows: list[Row]) -> list[Row]:
     extent = max((_extent(cells) for _, cells in rows), default=0)
     for place, words in enumerate(filled):
         is_sparse = 2 * len(words) <= most and _extent(rows[place][1]) < extent
-        is_comment = words[0].startswith("# ")
+        # NumPy writes its header as a comment: as wide as the table, and right above the numbers.
+        following = filled[place + 1 : place + 2] or [[]]
+        is_header = len(words) == most and not all(map(_is_word, following[0]))
+        is_comment = words[0].startswith("# ") and not is_header
         if not (is_sparse or is_comment) or not _is_word(words[0]):
             return rows[place:]
         if any(flag(word) in (ZERO, ONE) for word in words) and not is_comment:

@@ -4,6 +4,7 @@ import io
 import json
 import os
 import random
+import re
 import zipfile
 from contextlib import suppress
 from pathlib import Path
@@ -136,6 +137,15 @@ def test_damaged_files(tmp_path, data, message):
     (tmp_path / "saved").write_bytes(data)
     with pytest.raises(CdcatError, match=f"saved: .*{message}"):
         cdcat.read_responses(tmp_path / "saved")
+
+
+def test_formulas_give_their_saved_values(tmp_path):
+    whole = io.BytesIO(workbook(A="id,I1,I2\nann,=1*1,=T(1)"))
+    with zipfile.ZipFile(whole) as old, zipfile.ZipFile(tmp_path / "r.xlsx", "w") as new:
+        for name in old.namelist():
+            part = re.sub(rb"(?<=1\*1</f>)<v ?(/|></v)>", b"<v>1</v>", old.read(name))
+            new.writestr(name, part.replace(b'r="C2"', b'r="C2" t="str"'))
+    assert responses(tmp_path / "r.xlsx") == {"I1": {"ann": 1}, "I2": {"ann": -1}}
 
 
 def test_a_sheet_is_chosen_by_name(tmp_path):

@@ -34,7 +34,8 @@ class Table:
         self._start, first = sample[0]
         self.header = [label(cell) for cell in (first[0].removeprefix("# "), *first[1:])]
         self.has_header = is_header(self.header)
-        self._header_row = first if self.has_header and any(map(_is_word, first)) else None
+        is_unlike_data = self.has_header and any(flag(cell) == OTHER for cell in first)
+        self._header_row = first if is_unlike_data else None
         if self.has_header:
             self._start += 1
             body = [cells for _, cells in sample[1:]]

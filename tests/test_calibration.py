@@ -12,7 +12,11 @@ from scipy.special import logsumexp, softmax
 import cdcat
 from cdcat import ItemBank, calibrate
 from cdcat._backend import kernels
+from cdcat._layout import Layout
+from cdcat.calibration._items import ItemModels
+from cdcat.calibration._likelihood import Estimate
 from cdcat.calibration._mstep import BOUND, Additive, Saturated
+from cdcat.calibration._shrinkage import SHRINKAGE, Prior
 from cdcat.models import LINKS, MODELS
 
 Q = np.array([row for row in product([0, 1], repeat=3) if any(row)] * 3)
@@ -148,6 +152,28 @@ def test_defaults_keep_a_tiny_pilot_monotone_and_off_the_bounds(model):
     assert bank.prior.min() > 0.005
 
 
+def test_many_profiles_and_few_examinees_give_no_false_certainty():
+    bank = make_bank("dina", np.eye(9))  # one item an attribute: about 0.85 ** 9 can be right
+    fit = calibrate(answers_to(bank, 60), bank.q, starts=0)
+    assert fit.accuracy.profile < 0.5
+
+
+def test_prior_information_is_the_curvature_of_its_density():
+    prior = Prior(ItemModels(Layout(Q), MIXED, True, {}), SHRINKAGE["map"])
+    logs, steps = np.random.default_rng(1).normal(size=8), 1e-3 * np.eye(8)
+
+    def density(step):
+        return prior.log_density(Estimate(np.full(len(prior.answers), 0.5), softmax(logs + step)))
+
+    curvature = [
+        [density(a - b) + density(b - a) - density(a + b) - density(-a - b) for a in steps]
+        for b in steps
+    ]
+    np.testing.assert_allclose(
+        prior.information(softmax(logs)), np.divide(curvature, 4e-6), atol=1e-5
+    )
+
+
 def test_without_monotonicity_a_miskeyed_item_shows_and_attributes_keep_their_sense():
     bank = make_bank()
     responses = answers_to(bank, 500)
@@ -268,7 +294,7 @@ def test_no_table_of_examinees_by_profiles_is_held():
         ({"responses": np.tile([np.nan] + [1] * 20, (9, 1))}, "nobody answered item 'item1'"),
         ({"q": np.ones((21, 16))}, "limit is 32,768"),
         ({"q": np.ones((21, 40))}, "limit"),
-        ({"q": np.ones((21, 9))}, "'item1' has 512 probabilities"),
+        ({"q": np.ones((21, 8))}, "'item1' has 256 probabilities"),
     ],
 )
 def test_bad_input_is_named(change, message):

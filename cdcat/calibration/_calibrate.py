@@ -11,10 +11,11 @@ from cdcat._labelled import axis_labels
 from cdcat._layout import Layout
 from cdcat._options import one_of, real_number, some, thread_count, whole_number
 from cdcat.bank import ItemBank, require_bank
-from cdcat.calibration._em import SHRINKAGE, Settings, Solution, climb
+from cdcat.calibration._em import Settings, Solution, climb
 from cdcat.calibration._items import ItemModels
 from cdcat.calibration._likelihood import Answers
 from cdcat.calibration._search import solve
+from cdcat.calibration._shrinkage import SHRINKAGE
 from cdcat.calibration.fit import Calibration
 from cdcat.errors import BankError, CdcatError, CdcatWarning, DataError, LimitError
 from cdcat.files import read_q, read_responses

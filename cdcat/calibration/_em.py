@@ -8,23 +8,8 @@ import numpy as np
 from cdcat.calibration._items import ItemModels
 from cdcat.calibration._likelihood import Answers, Estimate, Likelihood
 from cdcat.calibration._mstep import BOUND
+from cdcat.calibration._shrinkage import Prior, Shrinkage, normalised
 from cdcat.models import Floats
-
-SMALLEST_PROPORTION = 1e-12
-
-
-class Shrinkage(NamedTuple):
-    """Imagined data that pull the estimates away from 0 and 1."""
-
-    answers: float  # per item parameter; half of them are right
-    examinees: float  # per profile
-    most_examinees: float  # over all profiles, so that many attributes do not drown the data
-
-    def per_profile(self, n_profiles: int) -> float:
-        return min(self.examinees, self.most_examinees / n_profiles)
-
-
-SHRINKAGE = {"map": Shrinkage(2, 1, 64), "ml": Shrinkage(0, 0, 0)}
 
 
 @dataclass(frozen=True)
@@ -53,23 +38,18 @@ class Solution(NamedTuple):
 def climb(answers: Answers, items: ItemModels, start: Estimate, settings: Settings) -> Solution:
     """Run EM from one start, with the squared extrapolation of Varadhan and Roland (SQUAREM)."""
     likelihood = Likelihood(answers, items, settings.threads)
-    imagined = settings.shrinkage.answers / 2 * items.freedom
-    per_profile = settings.shrinkage.per_profile(len(start.proportions))
+    prior = Prior(items, settings.shrinkage)
     iterations = 0
 
     def step(estimate: Estimate, in_model: bool = True) -> tuple[Solution, Estimate]:
         """Return an estimate with its fit, and the next one."""
         nonlocal iterations
         iterations += 1
-        success, proportions = estimate
         counts = likelihood.counts(estimate)
-        log_prior = imagined @ np.log(4 * success * (1 - success))
-        log_prior += per_profile * np.log(proportions * len(proportions)).sum()
-        following = Estimate(
-            items.maximise(success, counts.wrong + imagined, counts.right + imagined, in_model),
-            _proportions(counts.examinees + per_profile),
-        )
-        objective = counts.log_likelihood + float(log_prior)
+        wrong, right = counts.wrong + prior.answers / 2, counts.right + prior.answers / 2
+        success = items.maximise(estimate.success, wrong, right, in_model)
+        following = Estimate(success, prior.proportions(counts))
+        objective = counts.log_likelihood + prior.log_density(estimate)
         return Solution(items, estimate, counts.log_likelihood, objective, 0, False), following
 
     current, first = step(step(start, in_model=False)[1])
@@ -81,7 +61,7 @@ def climb(answers: Answers, items: ItemModels, start: Estimate, settings: Settin
         length = float(np.clip(np.sqrt((change @ change) / (bend @ bend + 1e-300)), 1, longest))
         leap = origin + 2 * length * change + length**2 * bend
         success = leap[: items.n_cells].clip(BOUND, 1 - BOUND)
-        landing = Estimate(items.holding(success), _proportions(leap[items.n_cells :] ** 2))
+        landing = Estimate(items.holding(success), normalised(leap[items.n_cells :] ** 2))
         reached, first = step(step(landing, in_model=False)[1])
         if reached.objective < plain.objective:
             reached, first = step(second)
@@ -97,8 +77,3 @@ def climb(answers: Answers, items: ItemModels, start: Estimate, settings: Settin
 def _coordinates(estimate: Estimate) -> Floats:
     """Square roots keep the proportions positive, however far they are extrapolated."""
     return np.concatenate([estimate.success, np.sqrt(estimate.proportions)])
-
-
-def _proportions(weights: Floats) -> Floats:
-    floored = np.maximum(weights, SMALLEST_PROPORTION * weights.sum())
-    return floored / floored.sum()

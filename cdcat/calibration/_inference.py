@@ -8,10 +8,10 @@ from scipy.linalg import block_diag, null_space
 from scipy.special import chdtrc
 
 from cdcat._options import one_of
-from cdcat.calibration._em import Shrinkage
 from cdcat.calibration._likelihood import Estimate, Likelihood
 from cdcat.calibration._mstep import additive_design, link_slope
 from cdcat.calibration._search import SUBMODELS
+from cdcat.calibration._shrinkage import Prior, Shrinkage
 from cdcat.errors import LimitError
 from cdcat.models import LINKS, TWO_LEVEL_MODELS, Floats, Positions, level_of
 from cdcat.profiles import Masks
@@ -46,11 +46,11 @@ def covariances(
             f"is {MAX_JOINT_PARAMETERS:,}; use 'itemwise'"
         )
 
-    jacobians, blocks = {}, {}
+    prior, jacobians, blocks = Prior(items, shrinkage), {}, {}
     for item, shape in sorted(items.shapes.items()):
         own = success[items.span(item)]
         jacobians[item] = jacobian = shape.jacobian(own)
-        imagined = shrinkage.answers * items.freedom[items.span(item)] / (own * (1 - own))
+        imagined = prior.answers[items.span(item)] / (own * (1 - own))
         blocks[item] = (jacobian.T * imagined) @ jacobian + RIDGE * np.eye(jacobian.shape[1])
 
     if information == "itemwise" or not blocks:
@@ -64,8 +64,7 @@ def covariances(
         parts = list(blocks.values())
         if information == "complete":
             # The proportions' parameters are their logs. The ridge fixes their common level.
-            imagined = shrinkage.per_profile(len(proportions)) * len(proportions) * proportions
-            parts.append(np.diag(imagined + RIDGE) - np.outer(imagined, proportions))
+            parts.append(prior.information(proportions) + RIDGE * np.eye(len(proportions)))
         matrix = block_diag(*parts)
         for starts, posterior in likelihood.posteriors(estimate, len(matrix)):
             joint = np.zeros((len(posterior), len(matrix)))

@@ -20,7 +20,7 @@ from cdcat.models import (
 )
 from cdcat.profiles import Masks, to_matrix
 
-MAX_GDINA_CELLS = 2**8
+MAX_GDINA_CELLS = 2**7
 
 
 class ItemModels:

@@ -21,6 +21,7 @@ MODELS = ("dina", "dino", "acdm", "llm", "rrum", "gdina")
 TWO_LEVEL_MODELS = ("dina", "dino")
 MAX_LEVELS = 2**23
 PROBABILITY_FLOOR = 1e-10  # no answer is impossible, so contradictory answers survive
+SAME_PROBABILITY = 1e-6  # in a table, a smaller difference is rounding
 
 Floats = NDArray[np.float64]
 Positions = NDArray[np.intp]
@@ -172,7 +173,7 @@ def reduced_levels(layout: Layout, table: Floats) -> Floats:
         cells = reduced_profiles(layout.space.masks, layout.masks[item])
         own = np.zeros(offsets[item + 1] - offsets[item])
         own[cells[::-1]] = row[::-1]
-        for profile in np.flatnonzero(abs(own[cells] - row) > 1e-6)[:1]:
+        for profile in np.flatnonzero(abs(own[cells] - row) > SAME_PROBABILITY)[:1]:
             first = layout.space.masks[np.argmax(cells == cells[profile])]
             raise BankError(
                 f"item {layout.items[item]!r} has different probabilities for profiles "

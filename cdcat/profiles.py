@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from cdcat._labelled import as_numbers, axis_labels, read_only
+from cdcat._ext.common import reduced_profiles as reduced_profiles
+from cdcat._labelled import as_numbers, axis_labels, match_labels, read_only
 from cdcat._options import ErrorType, some, suggestion
-from cdcat.errors import BankError, LimitError
+from cdcat.errors import BankError, DataError, LimitError
 
 MAX_ATTRIBUTES = 62
 MAX_PROFILES = 2**20
@@ -55,19 +56,6 @@ def parse_label(label: object, n_attributes: int, name: str, error: ErrorType = 
         example = "1".ljust(n_attributes, "0")
         raise error(f"{name}: {label!r} is not a profile string like {example!r}")
     return int(label, 2)
-
-
-def reduced_profiles(profiles: ArrayLike, required: ArrayLike) -> Masks:
-    """Keep only the `required` bits of each profile, packed together. The two broadcast."""
-    masks, remaining = np.asarray(profiles), np.array(required, dtype=np.int64)
-    reduced = np.zeros(np.broadcast_shapes(masks.shape, remaining.shape), dtype=np.int64)
-    place = 1
-    while remaining.any():
-        lowest = remaining & -remaining
-        reduced += ((masks & lowest) != 0) * place
-        remaining ^= lowest
-        place *= 2
-    return reduced
 
 
 def expanded_profiles(reduced: ArrayLike, required: ArrayLike) -> Masks:
@@ -220,3 +208,36 @@ def _permitted(attributes: tuple[str, ...], hierarchy: tuple[tuple[str, str], ..
             )
         masks = np.concatenate([masks, masks[ready] | bit[attribute]])
     return np.sort(masks)
+
+
+def examinee_masks(
+    given: Any, space: ProfileSpace, name: str, permitted_only: bool = True
+) -> Masks:
+    """Return the masks of profiles given as rows of 0 and 1, or as strings."""
+    width = len(space.attributes)
+    try:
+        table = np.asarray(given)
+    except ValueError:
+        raise DataError(f"{name}: the rows differ in length") from None
+    if table.ndim == 1 and len(table) and isinstance(table[0], str):
+        masks = np.array([parse_label(label, width, name, DataError) for label in table.tolist()])
+    else:
+        if table.ndim != 2 or table.shape[1] != width or not len(table):
+            raise DataError(f"{name} must be rows of {width} attributes, not shape {table.shape}")
+        if table.dtype.kind not in "biuf":
+            table = as_numbers(given, name, DataError)
+        if labels := axis_labels(given, 1):
+            table = table[:, match_labels(labels, space.attributes, name, DataError)]
+        invalid = (table != 0) & (table != 1)
+        if invalid.any():
+            row, column = np.argwhere(invalid)[0]
+            raise DataError(
+                f"{name}: row {row + 1} has {table[row, column]:g} for "
+                f"{space.attributes[column]!r}; a profile holds only 0 and 1"
+            )
+        masks = to_masks(table)
+    if permitted_only and space.hierarchy:
+        for row in np.flatnonzero(space.positions(masks) < 0)[:1]:
+            profile = space.label(masks[row])
+            raise DataError(f"{name}: the hierarchy rules out {profile}, in row {row + 1}")
+    return masks

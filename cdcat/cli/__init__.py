@@ -9,6 +9,7 @@ from importlib import import_module
 
 from cdcat._backend import backend, instruction_set
 from cdcat._version import __version__
+from cdcat.cli._output import printable
 from cdcat.errors import CdcatError
 
 # Each command is a module here with add_arguments(parser) and run(args).
@@ -35,7 +36,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # as in `| head`
         return 1
     except (CdcatError, OSError) as error:
-        print(f"cdcat: error: {error}", file=sys.stderr)
+        print(f"cdcat: error: {printable(error)}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("cdcat: interrupted", file=sys.stderr)
@@ -63,4 +64,4 @@ def version() -> str:
 
 
 def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
-    print(f"cdcat: warning: {message}", file=sys.stderr)
+    print(f"cdcat: warning: {printable(message)}", file=sys.stderr)

@@ -20,7 +20,7 @@ from cdcat.files._json import read_json
 from cdcat.files._priors import read_prior
 from cdcat.files._q import FLAG_NAMES, attribute_columns, q_for, q_matrix, read_q
 from cdcat.files._table import Table
-from cdcat.models import Floats, model_names
+from cdcat.models import SAME_PROBABILITY, Floats, model_names
 from cdcat.profiles import Hierarchy, ProfileSpace, attribute_bits
 
 if TYPE_CHECKING:
@@ -28,7 +28,6 @@ if TYPE_CHECKING:
 
 GUESS_NAMES = ("guess", "guessing", "g")
 SLIP_NAMES = ("slip", "slipping", "s")
-SAME_PROBABILITY = 1e-6  # as in the check of a table against its Q-matrix
 
 
 def read_bank(

@@ -1,0 +1,83 @@
+"""Plan how to sum a posterior over many sets of profiles at once.
+
+Attributes are summed out one at a time, from the first. After each, a set is a *row*: its mass
+for every way in which the remaining attributes can continue. Sets that agree so far share the row.
+Only additions occur, so a mass of 1e-25 beside one near 1 keeps all its digits.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cdcat._ext.common import Ints, Plan
+
+EMPTY = -1  # the address of a row without mass
+
+
+def plan_masses(
+    profiles: Ints, n_attributes: int, required: Ints, targets: Ints, negated: NDArray[np.bool_]
+) -> Plan:
+    """Plan the mass of the profiles with `profile & required == target`, or of all the others.
+
+    One of the sets must hold every profile.
+    """
+    bits = [1 << shift for shift in reversed(range(n_attributes))]
+    symbols = [_symbols(required, targets, bit) for bit in bits]
+    # In this order the rows form a depth-first walk, so one scratch row per depth is enough.
+    order = np.lexsort([*reversed(symbols), negated])
+    negated = negated[order]
+    halves = _halves(profiles, bits)
+    zero = len(profiles)
+    first_mass = zero + 1 + 2 * sum(len(pairs) for pairs in halves[:-1])
+
+    addresses = np.where(negated, EMPTY, 0)
+    starts_row = np.r_[True, negated[1:] != negated[:-1]]
+    scratch, n_pairs = zero + 1, 0
+    sums, owners, kept_pairs = [], [], [np.empty((0, 2), dtype=np.int32)]
+    for depth, pairs in enumerate(halves):
+        symbol, length, is_last = symbols[depth][order], len(pairs), depth == n_attributes - 1
+        starts_row[1:] |= is_last | (symbol[1:] != symbol[:-1])
+        rows = np.flatnonzero(starts_row)
+        # A profile that misses the target adds nothing to a set, and all its mass to a negation.
+        missed = np.where(negated[rows], addresses[0], EMPTY)
+        left = np.where(symbol[rows] == 2, missed, addresses[rows])
+        right = np.where(symbol[rows] == 1, missed, addresses[rows])
+        out = first_mass + order if is_last else np.where(rows == 0, scratch, scratch + length)
+        if (pairs >= 0).all():  # a free attribute: its halves are contiguous
+            right = np.where(right == EMPTY, EMPTY, right + length)
+            needed = is_last | ((left != EMPTY) & (right != EMPTY))
+            unchanged, first_pair = np.maximum(left, right), -1
+            left, right = (np.where(side == EMPTY, zero, side) for side in (left, right))
+        else:
+            needed = is_last | (left != EMPTY) | (right != EMPTY)
+            unchanged, first_pair = np.full(len(rows), EMPTY), n_pairs
+            kept_pairs.append(pairs)
+            n_pairs += length
+        columns = np.broadcast_arrays(out, left, right, length, first_pair)
+        sums.append(np.stack(columns, axis=1, dtype=np.int32)[needed])
+        owners.append(rows[needed])
+        addresses = np.where(needed, out, unchanged)[starts_row.cumsum() - 1]
+        scratch += 2 * length
+    walk = np.argsort(np.concatenate(owners), kind="stable")
+    size = first_mass + len(required)
+    return Plan(np.concatenate(sums)[walk], np.concatenate(kept_pairs), zero, first_mass, size)
+
+
+def _symbols(required: Ints, targets: Ints, bit: int) -> NDArray[np.int8]:
+    """Return 0 where a set ignores the attribute, 1 where it wants it absent, 2 where present."""
+    return ((required & bit) != 0).astype(np.int8) + ((targets & bit) != 0)
+
+
+def _halves(profiles: Ints, bits: list[int]) -> list[NDArray[np.int32]]:
+    """For each attribute and continuation, return its place without and with that attribute."""
+    halves, tails = [], profiles
+    for bit in bits:
+        if len(tails) == 2 * bit:
+            halves.append(np.arange(2 * bit, dtype=np.int32).reshape(2, bit).T)
+            tails = tails[:bit]
+            continue
+        sides = (tails >= bit).astype(np.intp)
+        tails, places = np.unique(tails & (bit - 1), return_inverse=True)
+        pairs = np.full((len(tails), 2), EMPTY, dtype=np.int32)
+        pairs[places, sides] = np.arange(len(places))
+        halves.append(pairs)
+    return halves

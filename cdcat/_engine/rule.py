@@ -1,0 +1,97 @@
+"""Check a design against its bank, and turn it into numbers for the kernels."""
+
+import math
+
+import numpy as np
+
+from cdcat._ext.common import Estimator, Index, Ints, Rule, Stop, mix
+from cdcat._groups import item_groups
+from cdcat._options import some
+from cdcat.bank import ItemBank
+from cdcat.design import Design, IndexFunction
+from cdcat.errors import DesignError
+from cdcat.stopping import ProfileThreshold
+
+
+def index_code(index: str | IndexFunction) -> int:
+    if not isinstance(index, str):
+        return Index.CUSTOM
+    return Index.MI if index in ("she", "jsd") else Index[index.upper()]
+
+
+def prepare_rule(bank: ItemBank, design: Design) -> Rule:
+    if design.max_items > len(bank):
+        raise DesignError(f"max_items is {design.max_items}, but the bank has {len(bank)} items")
+    listed = design.start if isinstance(design.start, tuple) else ()
+    start_items = np.array([bank.position(item, DesignError) for item in listed], dtype=np.int64)
+    start_groups = _start_groups(bank, design)
+    stop, method = design.stop, design.method
+    by_profile = isinstance(stop, ProfileThreshold)
+    rule = Rule(
+        index_code=index_code(design.index),
+        estimator=Estimator[design.estimator.upper()],
+        stop=Stop.FIXED if stop is None else Stop.PROFILE if by_profile else Stop.ATTRIBUTE,
+        min_items=max(design.min_items, len(start_items), len(start_groups)),
+        max_items=design.max_items,
+        threshold=stop.threshold if stop else 1.0,
+        runner_up=getattr(stop, "runner_up", None) or 1.0,
+        start_items=start_items,
+        start_groups=start_groups,
+        random_start=design.start == "random"
+        or bool(design.start is None and method and method.random_start),
+        cap=design.max_exposure or 0.0,
+        **(method._settings() if method else {}),
+    )
+    _check_exposure_limits(bank, rule)
+    return rule._replace(strata=_strata(bank, rule.n_strata)) if rule.n_strata else rule
+
+
+def _start_groups(bank: ItemBank, design: Design) -> Ints:
+    if design.start != "one-per-attribute":
+        return np.zeros(0, dtype=np.int64)
+    if design.max_items < len(bank.attributes):
+        raise DesignError(
+            f"start='one-per-attribute' takes {len(bank.attributes)} items, more than max_items"
+        )
+    alone = (bank.q == 1) & (bank._layout.n_required == 1)[:, None]
+    lacking = [
+        name for name, items in zip(bank.attributes, alone.T, strict=True) if not items.any()
+    ]
+    if lacking:
+        raise DesignError(f"start='one-per-attribute', but no item needs only {some(lacking)}")
+    return item_groups(bank).group_of[alone.argmax(axis=0)]
+
+
+def _strata(bank: ItemBank, n_strata: int) -> Ints:
+    """Cut the bank into equal parts by discrimination. A hash, not the file's order, breaks ties."""
+    if n_strata > len(bank):
+        raise DesignError(f"strata is {n_strata}, but the bank has {len(bank)} items")
+    discrimination = bank._levels[bank._offsets[1:] - 1] - bank._levels[bank._offsets[:-1]]
+    order = np.lexsort(
+        (mix(np.arange(1, len(bank) + 1, dtype=np.uint64)), discrimination.round(12))
+    )
+    return np.argsort(order) * n_strata // len(bank)
+
+
+def _check_exposure_limits(bank: ItemBank, rule: Rule) -> None:
+    """Refuse a cap, rate or goal that even perfectly even use of the bank would exceed."""
+    n_fixed = len(rule.start_items)
+    pool_sizes = np.diff(item_groups(bank).starts)[rule.start_groups]
+    # A cap must hold even if every test runs to its end; the soft goals need only be possible.
+    usual_length = rule.max_items if rule.stop == Stop.FIXED else rule.min_items
+
+    def lowest_rate(length: int) -> float:
+        return max([(length - n_fixed) / max(len(bank) - n_fixed, 1), *(1 / pool_sizes)])
+
+    shared = n_fixed + (usual_length - n_fixed) ** 2 / max(len(bank) - n_fixed, 1)
+    for option, wanted, length, lowest in (
+        ("max_exposure", rule.cap, rule.max_items, lowest_rate(rule.max_items)),
+        ("rate", rule.accept_rate, usual_length, lowest_rate(usual_length)),
+        ("overlap", rule.goal, usual_length, shared / usual_length),
+    ):
+        if 0 < wanted < lowest * (1 - 1e-12):
+            start = " and this start rule" if n_fixed or len(pool_sizes) else ""
+            raise DesignError(
+                f"{option}={wanted:g} cannot be met: with tests of {length} items, a bank of "
+                f"{len(bank)}{start}, the lowest possible is {math.ceil(lowest * 1e6 - 1e-6) / 1e6:g}"
+            )

@@ -1,0 +1,126 @@
+"""The test step as Python drives it: the kernels, plus a user's own index and the constraints."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from cdcat._backend import kernels
+from cdcat._engine.blueprint import Blueprint, Completion
+from cdcat._engine.rule import prepare_rule
+from cdcat._engine.tables import floored_prior, prepare_tables
+from cdcat._ext.common import Counts, Floats, Ints, Pick, Reason
+from cdcat._labelled import aligned, read_only
+from cdcat.bank import ItemBank, require_bank
+from cdcat.design import Design, IndexFunction, require_design
+from cdcat.errors import DesignError
+
+NO_ITEMS: Ints = np.zeros(0, dtype=np.int64)
+KEPT_DESIGNS = 32
+
+
+class Prepared:
+    """A design on a bank, checked and ready to run. Tests and threads share it."""
+
+    def __init__(self, bank: ItemBank, design: Design, module: Any) -> None:
+        self.kernels = module
+        self.rule = prepare_rule(bank, design)
+        self.blueprint = (
+            Blueprint(bank, design.constraints, self.rule) if design.constraints else None
+        )
+        self.tables = prepare_tables(bank, self.rule.index_code, self.rule.binary)
+        self.prior = bank._memo("prior", lambda: floored_prior(bank.prior))
+        self.engine = module.Engine(self.tables, self.rule)
+
+
+def prepare(bank: ItemBank, design: Design) -> Prepared:
+    kept: dict[Any, Prepared] = require_bank(bank)._memo("designs", dict)
+    # Every function is the same to the kernels, and a user's may not be hashable.
+    options = tuple(vars(require_design(design)).values())
+    module = kernels("engine")
+    key = (module, *(True if callable(option) else option for option in options))
+    prepared = kept.get(key)
+    if prepared is None:
+        if len(kept) >= KEPT_DESIGNS:
+            kept.clear()
+        prepared = kept[key] = Prepared(bank, design, module)
+    return prepared
+
+
+def custom_scores(index: IndexFunction, bank: ItemBank, posterior: Floats) -> Floats:
+    """Call a user's index, and check what it returns."""
+    name = "the result of the index function"
+    returned = index(bank, read_only(posterior))
+    if np.ndim(returned) == 0 and not isinstance(returned, dict):
+        raise DesignError(f"{name} must be one score per item, not {returned!r}")
+    scores = aligned(returned, name, bank.items, error=DesignError)
+    for item in np.flatnonzero(~np.isfinite(scores))[:1]:
+        raise DesignError(f"{name} is {scores[item]} for item {bank.items[item]!r}")
+    return np.ascontiguousarray(scores)
+
+
+class LiveTest:
+    """One test, one item at a time. Items are places in the bank.
+
+    `given` lists the items that a test being resumed has already offered; the caller then repeats
+    their `record` calls. `excluded` items are never offered.
+    """
+
+    def __init__(
+        self,
+        bank: ItemBank,
+        design: Design,
+        key: int,
+        counts: Counts | None = None,
+        prior: Floats | None = None,
+        excluded: Ints = NO_ITEMS,
+        given: Sequence[int] = (),
+    ) -> None:
+        prepared = prepare(bank, design)
+        prior = prepared.prior if prior is None else floored_prior(prior)
+        self.kernel = prepared.kernels.Test(prepared.engine, prior, counts, key)
+        self.record = self.kernel.record
+        self.reason: int = Reason.GOING
+        self._bank, self._pick = bank, prepared.rule.pick
+        self._index = None if isinstance(design.index, str) else design.index
+        self._completion = prepared.blueprint and Completion(prepared.blueprint, given, excluded)
+        if len(excluded):
+            self.kernel.exclude(excluded)
+
+    def stop_reason(self) -> int:
+        """Return why the test ends here, as far as that shows without choosing an item."""
+        reason: int = self.kernel.stop_reason()
+        if reason and self._completion and not self._completion.minima_met():
+            return Reason.GOING
+        return reason
+
+    def offer_next(self) -> int:
+        """Choose the next item and count its exposure, or set `reason` and return -1."""
+        self.reason = self.stop_reason()
+        if self.reason:
+            return -1
+        scores = None if self._index is None else self._scores(self._index)
+        item: int
+        if self._completion is None:
+            item = self.kernel.choose(scores)
+        else:
+            item = self._choose_within(self._completion, scores)
+        if item < 0:
+            self.reason = Reason.EXHAUSTED
+        else:
+            self.kernel.offer(item)
+        return item
+
+    def _scores(self, index: IndexFunction) -> Floats:
+        scores = custom_scores(index, self._bank, self.kernel.posterior())
+        if self._pick in (Pick.PROGRESSIVE, Pick.RESTRICTED, Pick.PRICED):
+            return scores - min(scores.min(), 0)  # these methods take 0 to mean no information
+        return scores
+
+    def _choose_within(self, completion: Completion, scores: Floats | None) -> int:
+        only_minima_left = bool(self.kernel.stop_reason())
+        while True:
+            allowed = completion.candidates(only_minima_left)
+            item: int = self.kernel.choose(scores, allowed.view(np.uint8))
+            if item < 0 or completion.accept(item):
+                return item

@@ -1,0 +1,190 @@
+"""What the engine's kernels take and give, and the keyed draws that Python shares with them.
+
+`constants.pxi` repeats the codes and the draws for the compiled side.
+"""
+
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Keys = NDArray[np.uint64]
+
+TILE = 8  # items scored side by side
+LANES = 16  # examinees tested side by side
+GENERAL = -1  # the target of an item with one level per reduced profile
+
+TIE = 1e-9  # scores or probabilities this close to the best, relatively, are tied
+SLACK = 1e-12  # rounding must not decide whether a threshold is reached
+RANDOM_TRIES = 8  # blind draws from the whole bank before listing the eligible items
+
+# Powers of two rescale exactly. A profile below TINY borrows a factor LOAN, and repays it on
+# recovering, so that no length or order of answers can underflow it.
+RESCALE = 2.0**40
+TINY = 2.0**-900
+LOAN_BITS = 100
+
+# Why an item is closed to a test.
+GONE, VETOED, CAPPED, REJECTED = 1, 2, 4, 8
+
+# The places in `Counts.totals`.
+EXAMINEES, ITEMS_GIVEN, SHARED_PAIRS, DEAD_ENDS, PRICE = range(5)
+FIRST_PRICE = 0.1
+
+Index = IntEnum("Index", "GDI MPWKL PWKL KL MI RANDOM CUSTOM", start=0)
+Pick = IntEnum("Pick", "BEST UNIFORM TOP_N INTERVAL PROGRESSIVE RESTRICTED PRICED", start=0)
+Estimator = IntEnum("Estimator", "MAP MLE EAP", start=0)
+Stop = IntEnum("Stop", "FIXED PROFILE ATTRIBUTE", start=0)
+Reason = IntEnum("Reason", "GOING THRESHOLD MAX_ITEMS EXHAUSTED", start=0)
+Stream = IntEnum("Stream", "ANSWER DRAW TRY ESTIMATE NOISE ACCEPT TRUTH PILOT", start=0)
+
+
+class Items(NamedTuple):
+    """Each item's chance of success per cell.
+
+    A two-level item has cell 1 where `profile & required == target`, and cell 0 elsewhere.
+    """
+
+    required: Ints
+    targets: Ints
+    offsets: Ints
+    levels: Floats
+
+
+class Plan(NamedTuple):
+    """Additions that turn a posterior, at the start of a work array, into masses at its end."""
+
+    # Rows of (out, left, right, length, first pair). If the first pair is -1 the operands are
+    # contiguous; otherwise `pairs` gives the places within them. A place of -1 holds nothing.
+    sums: NDArray[np.int32]
+    pairs: NDArray[np.int32]
+    zero: int  # a place that stays 0
+    first_mass: int
+    size: int
+
+
+class Tables(NamedTuple):
+    """A bank, prepared for one index."""
+
+    profiles: Ints
+    n_attributes: int
+    items: Items
+    likelihoods: Floats  # (2, levels): of a wrong and of a right answer
+    safe_updates: int  # no profile can fall below TINY in this many answers
+    # Groups of items that share their cells.
+    group_of: Ints
+    members: Ints
+    member_starts: Ints
+    required: Ints
+    targets: Ints
+    cell_starts: Ints
+    # The masses: each group's cells, each attribute's mastery, the total, then any extra splits.
+    plan: Plan
+    split_cells: Ints  # per group, the first of its two masses for binary search
+    # The index's terms, at `term_starts[group] + cell * strides[group] + rank in the group`.
+    terms: tuple[Floats, Floats, Floats, Floats]
+    term_starts: Ints
+    strides: Ints
+    # Two-level groups: members by falling gain, for an estimate in cell 0 and in cell 1.
+    ranked: Ints
+    gains: Floats
+    # Other groups: the largest gain between each two cells, or a start of -1 if not kept.
+    gaps: Floats
+    gap_starts: Ints
+
+
+class Rule(NamedTuple):
+    """A design, as numbers. A cap, rate or goal of 0 means none."""
+
+    index_code: int
+    estimator: int
+    stop: int
+    min_items: int
+    max_items: int
+    threshold: float
+    runner_up: float
+    start_items: Ints
+    start_groups: Ints
+    random_start: bool
+    cap: float
+    pick: int = Pick.BEST
+    beta: float = 0.0
+    n_best: int = 0
+    binary: bool = False
+    n_strata: int = 0
+    strata: Ints = np.zeros(1, dtype=np.int64)
+    accept_rate: float = 0.0
+    goal: float = 0.0
+
+
+class Counts(NamedTuple):
+    """Exposure so far, which the kernels update in place."""
+
+    given: Ints
+    demand: Floats  # how often Sympson-Hetter would have given each item, had it accepted all
+    totals: Floats
+
+
+class Records(NamedTuple):
+    """Where a batch writes its results, one row per examinee."""
+
+    items: NDArray[np.int32]
+    answers: NDArray[np.int8]
+    lengths: NDArray[np.int32]
+    reasons: NDArray[np.int8]
+    estimates: NDArray[np.int32]  # places among the permitted profiles
+    probabilities: Floats
+    mastery: Floats
+
+
+def aligned_zeros(size: int) -> Floats:
+    """Return zeros that start on a cache line, where vector loads are fastest."""
+    padded = np.zeros(size + 8)
+    start = -padded.__array_interface__["data"][0] % 64 // 8
+    return padded[start : start + size]
+
+
+def reduced_profiles(profiles: ArrayLike, required: ArrayLike) -> Ints:
+    """Keep only the `required` bits of each profile, packed together. The two broadcast."""
+    masks, remaining = np.asarray(profiles), np.array(required, dtype=np.int64)
+    reduced = np.zeros(np.broadcast_shapes(masks.shape, remaining.shape), dtype=np.int64)
+    place = 1
+    while remaining.any():
+        lowest = remaining & -remaining
+        reduced += ((masks & lowest) != 0) * place
+        remaining ^= lowest
+        place *= 2
+    return reduced
+
+
+def cell_of(profiles: Any, required: Any, targets: Any) -> Ints:
+    """Return the cell of each profile on each item. The arguments broadcast."""
+    general = reduced_profiles(profiles, np.where(targets == GENERAL, required, 0))
+    return general + ((profiles & required) == targets)
+
+
+def mix(values: Keys) -> Keys:
+    """Scramble 64-bit integers, with the output function of Steele et al.'s SplitMix64."""
+    mixed = values * np.uint64(0x9E3779B97F4A7C15)
+    mixed ^= mixed >> np.uint64(30)
+    mixed *= np.uint64(0xBF58476D1CE4E5B9)
+    mixed ^= mixed >> np.uint64(27)
+    mixed *= np.uint64(0x94D049BB133111EB)
+    mixed ^= mixed >> np.uint64(31)
+    return mixed
+
+
+def uniform(keys: Keys, stream: int, step: int, items: ArrayLike = 0) -> Floats:
+    """Return the draw in [0, 1) that belongs to an examinee's key, a purpose, a step and an item."""
+    counters = np.asarray(items).astype(np.uint64) + np.uint64(stream << 56 | step << 28)
+    return (mix(keys + counters) >> np.uint64(11)).view(np.int64) * 2.0**-53
+
+
+def draw_answers(source: Items, keys: Keys, truth: Ints, items: Ints) -> NDArray[np.int8]:
+    """Return the answers of examinees with these keys and profiles. The arguments broadcast."""
+    cells = cell_of(truth, source.required[items], source.targets[items])
+    chances = source.levels[source.offsets[items] + cells]
+    return (uniform(keys, Stream.ANSWER, 0, items) < chances).astype(np.int8)

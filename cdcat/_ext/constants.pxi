@@ -1,0 +1,69 @@
+# The codes and keyed draws of `common.py`, where they are explained.
+
+cdef enum:
+    TILE = 8
+    LANES = 16
+    GENERAL = -1
+    RANDOM_TRIES = 8
+
+cdef enum:
+    GONE = 1
+    VETOED = 2
+    CAPPED = 4
+    REJECTED = 8
+
+cdef enum:
+    EXAMINEES, ITEMS_GIVEN, SHARED_PAIRS, DEAD_ENDS, PRICE
+
+cdef enum:
+    GDI, MPWKL, PWKL, KL, MI, RANDOM, CUSTOM
+
+cdef enum:
+    BEST, UNIFORM, TOP_N, INTERVAL, PROGRESSIVE, RESTRICTED, PRICED
+
+cdef enum:
+    MAP, MLE, EAP
+
+cdef enum:
+    FIXED, PROFILE, ATTRIBUTE
+
+cdef enum:
+    GOING, THRESHOLD, MAX_ITEMS, EXHAUSTED
+
+cdef enum:
+    ANSWER, DRAW, TRY, ESTIMATE, NOISE, ACCEPT
+
+cdef double TIE = common.TIE
+cdef double SLACK = common.SLACK
+cdef double RESCALE = common.RESCALE
+cdef double TINY = common.TINY
+cdef double LOAN = 2.0 ** common.LOAN_BITS
+
+# Rows that never overlap. Saying so spares each vector loop a check at run time.
+cdef extern from *:
+    ctypedef double* Output "double* __restrict"
+    ctypedef const double* Input "const double* __restrict"
+
+
+cdef inline double uniform(
+    uint64_t key, uint64_t stream, uint64_t step, uint64_t item
+) noexcept nogil:
+    cdef uint64_t mixed = (key + (stream << 56 | step << 28) + item) * 0x9E3779B97F4A7C15ULL
+    mixed = (mixed ^ (mixed >> 30)) * 0xBF58476D1CE4E5B9ULL
+    mixed = (mixed ^ (mixed >> 27)) * 0x94D049BB133111EBULL
+    return <int64_t>((mixed ^ (mixed >> 31)) >> 11) * (1.0 / 9007199254740992.0)
+
+
+cdef inline Py_ssize_t cell_of(int64_t profile, int64_t required, int64_t target) noexcept nogil:
+    cdef Py_ssize_t cell = 0, place = 1
+    if target != GENERAL:
+        return (profile & required) == target
+    while required:
+        cell += place * ((profile & required & -required) != 0)
+        required &= required - 1
+        place *= 2
+    return cell
+
+
+cdef inline double tie_floor(double best) noexcept nogil:
+    return best - TIE * fabs(best)

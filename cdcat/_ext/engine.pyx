@@ -1,0 +1,245 @@
+"""The adaptive test step, for one live test or for a batch of examinees."""
+
+cimport cython
+from libc.math cimport INFINITY, ceil, exp, fabs, log1p, pow, sqrt
+from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint64_t
+from libc.string cimport memset
+
+import numpy as np
+
+from cdcat._ext import common
+
+include "constants.pxi"
+include "state.pxi"
+include "posterior.pxi"
+include "scores.pxi"
+include "exposure.pxi"
+include "selection.pxi"
+
+
+cdef inline void note_answer(
+    Lanes lanes, Py_ssize_t lane, Py_ssize_t item, Py_ssize_t answer
+) noexcept nogil:
+    """Close an item, and leave its answer (-1 for none) for the next `learn`."""
+    lanes.closed[lane, item] |= GONE
+    lanes.answered_item[lane], lanes.answer[lane] = item if answer >= 0 else -1, answer
+
+
+@cython.final
+cdef class Test(Lanes):
+    """One test, step by step."""
+
+    def __init__(self, Engine engine, prior, counts, uint64_t key):
+        super().__init__(engine, prior, counts, 1)
+        self.key[0] = key
+        learn(self)
+
+    cdef int check_item(self, Py_ssize_t item) except -1:
+        if not 0 <= item < self.engine.n_items:
+            raise IndexError(item)
+        return 0
+
+    def enrol(self):
+        """Count this examinee."""
+        if self.counting:
+            self.totals[EXAMINEES] += 1
+
+    def exclude(self, items):
+        """Never choose these items."""
+        self.closed.base[0, items] |= common.GONE
+
+    def stop_reason(self):
+        return stop_reason(self, 0)
+
+    def choose(self, const double[::1] scores=None, const uint8_t[::1] allowed=None):
+        """Return the next item, or -1. Nothing is counted until `offer`.
+
+        `scores` stand in for a custom index; `allowed` narrows the choice for this call.
+        """
+        cdef Py_ssize_t item, n_items = self.engine.n_items
+        if self.engine.index == CUSTOM:
+            if scores is None or scores.shape[0] != n_items:
+                raise ValueError("expected one score per item")
+            self.custom_scores = &scores[0]
+        if allowed is not None and allowed.shape[0] != n_items:
+            raise ValueError("expected one flag per item")
+        if self.counting:
+            close_exposed(self, 0)
+        if allowed is None:
+            return choose_item(self, 0)
+        for item in range(n_items):
+            self.closed[0, item] |= VETOED * (allowed[item] == 0)
+        chosen = choose_item(self, 0)
+        for item in range(n_items):
+            self.closed[0, item] &= ~VETOED
+        return chosen
+
+    def offer(self, Py_ssize_t item):
+        """Count the item that was last chosen as exposed."""
+        self.check_item(item)
+        if self.counting:
+            count_item(self, item)
+
+    def record(self, Py_ssize_t item, int answer, bint is_step=True):
+        """Learn from an answer of 0 or 1, or close a skipped item with -1."""
+        self.check_item(item)
+        note_answer(self, 0, item, min(answer, 1))
+        self.step[0] += is_step
+        learn(self)
+
+    def posterior(self):
+        scaled = np.divide(self.work[:self.engine.n_profiles, 0], self.total[0])
+        return np.ldexp(scaled, -common.LOAN_BITS * self.loans.base[:, 0], out=scaled)
+
+    def report(self):
+        """Return the estimate's place among the profiles, its probability, and the mastery."""
+        cdef Py_ssize_t first = self.engine.first_mastery
+        need_estimates(self)
+        mastery = np.minimum(self.work[first:first + self.engine.n_attributes, 0], 1)
+        return self.estimate[0], self.work[self.estimate[0], 0] / self.total[0], mastery
+
+    def item_scores(self):
+        """Return a built-in index for every item, open or not."""
+        list_open(self, 0, &self.engine.all_groups[0], self.engine.n_groups, 0, -1, True)
+        scores = np.empty(self.engine.n_items)
+        scores[self.engine.members] = self.scores[:self.engine.n_items]
+        return scores
+
+
+@cython.final
+cdef class Batch(Lanes):
+    """Many tests under a built-in index. With counts they run one at a time, in order."""
+
+    cdef:
+        const uint64_t[::1] keys
+        const int64_t[::1] truth
+        Source source
+        const int8_t[:, ::1] recorded
+        bint replaying
+        int32_t[:, ::1] items
+        int8_t[:, ::1] answers
+        int32_t[::1] lengths, estimates
+        int8_t[::1] reasons
+        double[::1] probabilities
+        double[:, ::1] mastery
+        Py_ssize_t examinee[LANES]
+        Py_ssize_t n_begun
+
+    def __init__(self, Engine engine, prior, counts, bint side_by_side):
+        if engine.index == CUSTOM:
+            raise ValueError("a custom index runs step by step")
+        super().__init__(engine, prior, counts, LANES if side_by_side and counts is None else 1)
+
+    def simulate(self, keys, source, truth, records):
+        """Test examinees with the profiles `truth`, who answer by the chances in `source`."""
+        if len(truth) != len(keys) or len(source.required) != self.engine.n_items:
+            raise ValueError("the arrays differ in shape")
+        self.source, self.truth, self.replaying = Source(source), truth, False
+        self.run(keys, records)
+
+    def replay(self, keys, recorded, records):
+        """Test examinees whose answers are `recorded`, with -1 where there is none."""
+        if recorded.shape != (len(keys), self.engine.n_items):
+            raise ValueError("the arrays differ in shape")
+        self.recorded, self.replaying = recorded, True
+        self.run(keys, records)
+
+    def retrace(self, const uint64_t[::1] keys, const int32_t[:, :] items, const int8_t[:, :] answers):
+        """Return the estimate after each step of finished tests."""
+        result = np.empty((items.shape[0], items.shape[1]), dtype=np.int32)
+        cdef int32_t[:, ::1] estimates = result
+        cdef Py_ssize_t first = 0, n_lanes, lane, step
+        with nogil:
+            while first < keys.shape[0]:
+                n_lanes = min(self.width, keys.shape[0] - first)
+                for lane in range(n_lanes):
+                    begin_test(self, lane, keys[first + lane])
+                learn(self)
+                for step in range(items.shape[1]):
+                    for lane in range(n_lanes):
+                        self.answered_item[lane] = items[first + lane, step]
+                        self.answer[lane] = answers[first + lane, step] > 0
+                        self.step[lane] += items[first + lane, step] >= 0
+                    learn(self)
+                    need_estimates(self)
+                    for lane in range(n_lanes):
+                        estimates[first + lane, step] = self.estimate[lane]
+                first += n_lanes
+        return result
+
+    cdef run(self, keys, records):
+        if any([len(array) != len(keys) for array in records]) or (
+            (records.items.shape[1], records.answers.shape[1], records.mastery.shape[1])
+            != (self.engine.max_items, self.engine.max_items, self.engine.n_attributes)
+        ):
+            raise ValueError("the arrays differ in shape")
+        self.keys, self.n_begun = keys, 0
+        self.items, self.answers, self.lengths, self.reasons = records[:4]
+        self.estimates, self.probabilities, self.mastery = records[4:]
+        cdef Py_ssize_t lane, n_busy = 0
+        with nogil:
+            for lane in range(self.width):
+                n_busy += self.seat_next(lane)
+            while n_busy:
+                learn(self)
+                for lane in range(self.width):
+                    if self.examinee[lane] >= 0 and not self.take_step(lane):
+                        n_busy -= not self.seat_next(lane)
+
+    cdef inline bint seat_next(self, Py_ssize_t lane) noexcept nogil:
+        """Begin the next examinee's test in a lane; return False if there is no one left."""
+        cdef Py_ssize_t item, examinee = self.n_begun
+        cdef const int8_t* recorded
+        cdef uint8_t* closed = &self.closed[lane, 0]
+        if examinee == self.keys.shape[0]:
+            self.examinee[lane] = -1
+            return False
+        self.examinee[lane], self.n_begun = examinee, examinee + 1
+        begin_test(self, lane, self.keys[examinee])
+        if self.replaying:
+            recorded = &self.recorded[examinee, 0]
+            for item in range(self.engine.n_items):
+                closed[item] = GONE * (recorded[item] < 0)
+        if self.counting:
+            self.totals[EXAMINEES] += 1
+            close_exposed(self, lane)  # only this test's own items change until it ends
+        return True
+
+    cdef inline bint take_step(self, Py_ssize_t lane) noexcept nogil:
+        """Give one item, or end the test and return False."""
+        cdef Py_ssize_t examinee = self.examinee[lane], step = self.step[lane], item = -1, cell
+        cdef int answer, reason = stop_reason(self, lane)
+        if reason == GOING:
+            item = choose_item(self, lane)
+        if item < 0:
+            self.finish(lane, EXHAUSTED if reason == GOING else reason)
+            return False
+        if self.counting:
+            count_item(self, item)
+        if self.replaying:
+            answer = self.recorded[examinee, item] > 0
+        else:
+            cell = cell_of(self.truth[examinee], self.source.required[item], self.source.targets[item])
+            answer = (
+                uniform(self.key[lane], ANSWER, 0, item)
+                < self.source.levels[self.source.offsets[item] + cell]
+            )
+        note_answer(self, lane, item, answer)
+        self.items[examinee, step], self.step[lane] = item, step + 1
+        self.answers[examinee, step] = answer
+        return True
+
+    cdef inline void finish(self, Py_ssize_t lane, int reason) noexcept nogil:
+        cdef Py_ssize_t step, attribute, examinee = self.examinee[lane]
+        need_estimates(self)
+        self.lengths[examinee], self.reasons[examinee] = self.step[lane], reason
+        self.estimates[examinee] = self.estimate[lane]
+        self.probabilities[examinee] = self.work[self.estimate[lane], lane] / self.total[lane]
+        for attribute in range(self.engine.n_attributes):
+            self.mastery[examinee, attribute] = min(
+                1.0, self.work[self.engine.first_mastery + attribute, lane]
+            )
+        for step in range(self.step[lane]):
+            self.closed[lane, self.items[examinee, step]] = 0
+        for step in range(self.step[lane], self.engine.max_items):
+            self.items[examinee, step] = self.answers[examinee, step] = -1

@@ -1,0 +1,3 @@
+"""`engine.pyx`, built for avx2."""
+
+include "engine.pyx"

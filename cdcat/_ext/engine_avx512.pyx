@@ -1,0 +1,3 @@
+"""`engine.pyx`, built for avx512."""
+
+include "engine.pyx"

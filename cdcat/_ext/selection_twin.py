@@ -1,0 +1,201 @@
+"""The NumPy twin of `selection.pxi` and `exposure.pxi`."""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cdcat._ext import common
+from cdcat._ext.common import (
+    CAPPED,
+    EXAMINEES,
+    GONE,
+    REJECTED,
+    TIE,
+    VETOED,
+    Floats,
+    Index,
+    Ints,
+    Pick,
+    Stop,
+    Stream,
+    uniform,
+)
+from cdcat._ext.posterior_twin import Lanes, tie_floor
+
+Flags = NDArray[np.bool_]
+
+ANY_REASON = GONE | VETOED | CAPPED | REJECTED
+SCORED_CELLS = 2**19  # how many scores to hold at once
+
+
+def choose_items(lanes: Lanes, custom: Floats | None = None) -> Ints:
+    items = np.full(len(lanes.keys), -1)
+    lanes.dead_end = False
+    for attempt in _attempts(lanes, custom):
+        rows = np.flatnonzero(items < 0)
+        items[rows] = attempt(rows)
+        if items.min() >= 0:
+            break
+    return items
+
+
+def _attempts(lanes: Lanes, custom: Floats | None) -> Iterator[Callable[[Ints], Ints]]:
+    """Yield the ways to find an item, each for the tests that the earlier ones left without."""
+    rule, step = lanes.rule, lanes.step
+    if step < len(rule.start_items):
+        yield partial(_first_open, lanes, rule.start_items[None], GONE | VETOED)
+    if step < len(rule.start_groups):
+        in_group = lanes.tables.group_of == rule.start_groups[step]
+        yield partial(_pick, lanes, custom, ANY_REASON, in_group)
+    greedy = rule.pick == Pick.BEST and not rule.binary
+    for barred in (ANY_REASON, ANY_REASON & ~REJECTED)[: 1 + bool(rule.accept_rate)]:
+        if (rule.random_start and step == 0) or (greedy and rule.index_code == Index.RANDOM):
+            tries = uniform(lanes.keys[:, None], Stream.TRY, step, np.arange(common.RANDOM_TRIES))
+            yield partial(_first_open, lanes, (tries * lanes.closed.shape[1]).astype(int), barred)
+            yield partial(_draw_open, lanes, barred)
+        else:
+            yield partial(_pick, lanes, custom, barred, None)
+    if rule.cap:
+        lanes.dead_end = True
+        yield partial(_least_exposed, lanes)
+
+
+def _first_open(lanes: Lanes, listed: Ints, barred: int, rows: Ints) -> Ints:
+    listed = np.broadcast_to(listed, (len(lanes.keys), listed.shape[1]))[rows]
+    is_open = (lanes.closed[rows[:, None], listed] & barred) == 0
+    return np.where(is_open.any(axis=1), listed[np.arange(len(rows)), is_open.argmax(axis=1)], -1)
+
+
+def _draw_open(lanes: Lanes, barred: int, rows: Ints) -> Ints:
+    return _draw(lanes, rows, (lanes.closed[rows] & barred) == 0)
+
+
+def _least_exposed(lanes: Lanes, rows: Ints) -> Ints:
+    assert lanes.counts
+    is_open = (lanes.closed[rows] & (GONE | VETOED)) == 0
+    seen = np.where(is_open, lanes.counts.given, np.inf)
+    return _draw(lanes, rows, is_open & (seen == seen.min(axis=1, keepdims=True)))
+
+
+def _draw(lanes: Lanes, rows: Ints, candidates: Flags) -> Ints:
+    owners, items = np.divmod(np.flatnonzero(candidates), candidates.shape[1])
+    draws = uniform(lanes.keys[rows[owners]], Stream.DRAW, lanes.step, items)
+    highest, chosen = np.full(len(rows), -1.0), np.full(len(rows), -1)
+    np.maximum.at(highest, owners, draws)
+    won = draws == highest[owners]
+    chosen[owners[won]] = items[won]
+    return chosen
+
+
+def _pick(lanes: Lanes, custom: Floats | None, barred: int, pool: Flags | None, rows: Ints) -> Ints:
+    rule, chosen = lanes.rule, np.full(len(lanes.keys), -1)
+    is_scored = rule.pick != Pick.UNIFORM and rule.index_code not in (Index.RANDOM, Index.CUSTOM)
+    references = lanes.references() if is_scored else np.zeros(len(lanes.keys), dtype=int)
+    shares = _progress(lanes)[:, None]
+    for block in _blocks(rows, references[rows], SCORED_CELLS // len(lanes.engine.owners) + 1):
+        closed = (lanes.closed[block] & barred) != 0
+        if pool is not None:
+            closed |= ~pool
+        if rule.binary:
+            closed = _close_unbalanced(lanes, block, closed, shares[block])
+        if is_scored:
+            scores = lanes.scores(block, references[block[0]])
+        else:
+            scores = np.ones(closed.shape) * (1 if custom is None else custom)
+        with np.errstate(invalid="ignore"):  # a test with no open item has no finite score
+            candidates = _apply_method(lanes, block, scores, closed, shares[block])
+        chosen[block] = _draw(lanes, block, candidates & ~closed)
+    return chosen[rows]
+
+
+def _blocks(rows: Ints, references: Ints, size: int) -> Iterator[Ints]:
+    order = np.argsort(references, kind="stable")
+    for alike in np.split(rows[order], np.flatnonzero(np.diff(references[order])) + 1):
+        yield from (alike[start : start + size] for start in range(0, len(alike), size))
+
+
+def _progress(lanes: Lanes) -> Floats:
+    rule = lanes.rule
+    shares = np.full(len(lanes.keys), lanes.step / rule.max_items)
+    flat = 0.5 if rule.stop == Stop.ATTRIBUTE else 1 / len(lanes.tables.profiles)
+    if rule.stop != Stop.FIXED and rule.threshold > flat:
+        shares = np.maximum(shares, (lanes.certainty() - flat) / (rule.threshold - flat))
+    return np.where(shares > 1 - TIE, 1, shares)
+
+
+def _close_unbalanced(lanes: Lanes, rows: Ints, closed: Flags, shares: Floats) -> Flags:
+    rule, cells, masses = lanes.rule, lanes.tables.split_cells, lanes.masses[rows]
+    if rule.n_strata:
+        strata = np.minimum((shares * rule.n_strata + TIE).astype(int), rule.n_strata - 1)
+        narrowed = closed | (rule.strata != strata)
+        closed = np.where(narrowed.all(axis=1, keepdims=True), closed, narrowed)
+    balance = np.minimum(masses[:, cells], masses[:, cells + 1])[:, lanes.tables.group_of]
+    balance[closed] = -1
+    return closed | (balance < tie_floor(balance.max(axis=1, keepdims=True)))
+
+
+def _apply_method(lanes: Lanes, rows: Ints, scores: Floats, closed: Flags, shares: Floats) -> Flags:
+    rule, counts = lanes.rule, lanes.counts
+
+    def best() -> Floats:
+        np.copyto(scores, -np.inf, where=closed)
+        return scores.max(axis=1, keepdims=True)
+
+    if rule.pick == Pick.UNIFORM:
+        return ~closed
+    if rule.pick == Pick.TOP_N:
+        best()
+        last = -min(rule.n_best, scores.shape[1])
+        return scores >= tie_floor(np.partition(scores, last, axis=1)[:, [last]])
+    if rule.pick == Pick.INTERVAL:
+        top, bottom = best(), scores.min(axis=1, keepdims=True, where=~closed, initial=np.inf)
+        return scores >= tie_floor(top) - (top - bottom) * (1 - shares) ** rule.beta * (1 + TIE)
+    if rule.pick in (Pick.PROGRESSIVE, Pick.RESTRICTED):
+        noise = uniform(
+            lanes.keys[rows, None], Stream.NOISE, lanes.step, np.arange(scores.shape[1])
+        )
+        scores = (1 - shares) * best() * noise + rule.beta * shares * scores
+    if counts and rule.pick == Pick.RESTRICTED:
+        scores *= 1 - counts.given * (1 / (rule.cap * counts.totals[EXAMINEES]))
+    if counts and rule.pick == Pick.PRICED:
+        scores = _charge_prices(lanes, counts, scores, shares)
+    return scores >= tie_floor(best())
+
+
+def close_exposed(lanes: Lanes) -> None:
+    rule, counts = lanes.rule, lanes.counts
+    if counts is None:
+        return
+    lanes.closed &= GONE | VETOED
+    if rule.cap:
+        limit = math.ceil(rule.cap * counts.totals[EXAMINEES] - TIE)
+        lanes.closed[0, counts.given >= limit] |= CAPPED
+    if rule.accept_rate:
+        draws = uniform(lanes.keys, Stream.ACCEPT, 0, np.arange(len(counts.given)))
+        allowed = rule.accept_rate * counts.totals[EXAMINEES]
+        lanes.closed[0, draws * counts.demand >= allowed] |= REJECTED
+
+
+def count_item(lanes: Lanes, item: int) -> None:
+    if lanes.counts is None:
+        return
+    given, demand, totals = lanes.counts
+    totals[common.ITEMS_GIVEN] += 1
+    totals[common.SHARED_PAIRS] += given[item]
+    totals[common.DEAD_ENDS] += lanes.dead_end
+    if lanes.rule.pick == Pick.PRICED:
+        _adjust_price(lanes, totals, given[item])
+    if allowed := lanes.rule.accept_rate * totals[EXAMINEES]:
+        demand[item] = min(demand[item] + max(1, demand[item] / allowed), 2 * totals[EXAMINEES])
+    given[item] += 1
+
+
+def _charge_prices(lanes, counts, scores, shares):
+    return scores - counts.totals[common.PRICE] * counts.given / (counts.totals[EXAMINEES] + 20)
+
+
+def _adjust_price(lanes, totals, count):
+    pass

@@ -1,0 +1,130 @@
+# What the kernels read (`Engine`) and what they change (`Lanes`).
+
+@cython.final
+cdef class Source:
+    """`common.Items`, unpacked."""
+
+    cdef const int64_t[::1] required, targets, offsets
+    cdef const double[::1] levels
+
+    def __init__(self, items):
+        self.required, self.targets, self.offsets, self.levels = items
+
+
+@cython.final
+cdef class Engine:
+    """`common.Tables` and `common.Rule`, unpacked once and shared by every test and thread."""
+
+    cdef:
+        Py_ssize_t n_profiles, n_attributes, n_items, n_groups, n_two_level, safe_updates
+        Py_ssize_t zero, first_mass, first_mastery, work_size
+        Source items
+        const int64_t[::1] profiles, members, member_starts, required, targets, cell_starts
+        const int64_t[::1] all_groups, split_cells, term_starts, strides, gap_starts
+        const int64_t[:, ::1] ranked
+        const int32_t[:, ::1] sums, pairs
+        const double[::1] first, second, third, fourth, gaps
+        const double[:, ::1] likelihoods, gains
+
+        int index, estimator, stop, pick
+        bint random_start, binary
+        Py_ssize_t min_items, max_items, n_best, n_strata
+        double threshold, runner_up, cap, beta, accept_rate, goal
+        const int64_t[::1] start_items, start_groups, strata
+
+    def __init__(self, tables, rule):
+        self.profiles, self.n_attributes = tables.profiles, tables.n_attributes
+        self.items, self.likelihoods = Source(tables.items), tables.likelihoods
+        self.safe_updates = tables.safe_updates
+        self.members, self.member_starts = tables.members, tables.member_starts
+        self.required, self.targets = tables.required, tables.targets
+        self.cell_starts, self.split_cells = tables.cell_starts, tables.split_cells
+        self.sums, self.pairs, self.zero, self.first_mass, self.work_size = tables.plan
+        self.first, self.second, self.third, self.fourth = tables.terms
+        self.term_starts, self.strides = tables.term_starts, tables.strides
+        self.ranked, self.gains = tables.ranked, tables.gains
+        self.gaps, self.gap_starts = tables.gaps, tables.gap_starts
+
+        self.n_profiles, self.n_items = len(tables.profiles), len(tables.members)
+        self.n_groups = len(tables.required)
+        self.n_two_level = np.count_nonzero(tables.targets != common.GENERAL)
+        self.all_groups = np.arange(self.n_groups, dtype=np.int64)
+        self.first_mastery = self.first_mass + tables.cell_starts[self.n_groups]
+
+        self.index, self.estimator, self.stop = rule.index_code, rule.estimator, rule.stop
+        self.min_items, self.max_items = rule.min_items, rule.max_items
+        self.threshold, self.runner_up = rule.threshold, rule.runner_up
+        self.start_items, self.start_groups = rule.start_items, rule.start_groups
+        self.random_start, self.cap = rule.random_start, rule.cap
+        self.pick, self.beta, self.n_best = rule.pick, rule.beta, rule.n_best
+        self.binary, self.n_strata, self.strata = rule.binary, rule.n_strata, rule.strata
+        self.accept_rate, self.goal = rule.accept_rate, rule.goal
+
+
+cdef class Lanes:
+    """One test in progress, or LANES of them side by side.
+
+    Arrays of numbers have the lane as their last axis, so a loop over lanes is a vector
+    instruction. Helpers take `width` as an argument, which lets the compiler build each for 1 and
+    for LANES from the same source.
+    """
+
+    cdef:
+        Engine engine
+        Py_ssize_t width
+        const double[::1] prior
+        double[:, ::1] work  # the posterior, not normalised; scratch rows; the masses, normalised
+        double[:, ::1] weights  # what the index averages over: the masses, or counts for KL
+        int32_t[:, ::1] loans
+        uint8_t[:, ::1] closed  # by lane, then item
+
+        uint64_t key[LANES]
+        Py_ssize_t step[LANES]
+        Py_ssize_t n_updates[LANES]
+        double total[LANES]
+        Py_ssize_t answered_item[LANES]  # -1 where there is nothing to learn
+        Py_ssize_t answer[LANES]
+
+        # Found for all lanes at once when the first asks, and forgotten at the next update.
+        bint know_leaders, know_estimates, know_bounds
+        int64_t leader[LANES]
+        int64_t estimate[LANES]
+        double top[LANES]
+        double runner_up[LANES]
+        double[:, ::1] bounds
+        int64_t most_promising[LANES]
+        double next_bound[LANES]
+
+        # Scratch for the one lane that is choosing.
+        const double* custom_scores
+        Py_ssize_t n_candidates
+        int64_t[::1] candidates, pool
+        double[::1] scores, largest
+        bint dead_end
+
+        bint counting
+        int64_t[::1] given
+        double[::1] demand, totals
+
+    def __init__(self, Engine engine not None, prior, counts, Py_ssize_t width):
+        if len(prior) != engine.n_profiles or (counts and len(counts.given) != engine.n_items):
+            raise ValueError("the prior or the counts do not belong to this engine")
+        self.engine, self.width, self.prior = engine, width, prior
+        self.work = common.aligned_zeros(engine.work_size * width).reshape(-1, width)
+        self.bounds = common.aligned_zeros(engine.n_groups * width).reshape(-1, width)
+        self.loans = np.zeros((engine.n_profiles, width), dtype=np.int32)
+        self.closed = np.zeros((width, engine.n_items), dtype=np.uint8)
+        self.candidates = np.empty(engine.n_items + 1, dtype=np.int64)
+        self.scores = np.empty(engine.n_items + TILE)
+        self.pool = np.empty(engine.n_groups, dtype=np.int64)
+        self.largest = np.empty(engine.n_best)
+        self.counting = counts is not None
+        if self.counting:
+            self.given, self.demand, self.totals = counts
+        self.weights = self.work[engine.first_mass:]
+        if engine.index == KL:
+            self.work[:engine.n_profiles] = 1
+            sum_masses(self, width)
+            self.weights = np.multiply(self.weights, engine.n_profiles)
+        for lane in range(width):
+            begin_test(self, lane, 0)

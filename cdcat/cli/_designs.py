@@ -1,0 +1,144 @@
+"""The options that name a bank and describe designs, and the table that compares their results."""
+
+import argparse
+import itertools
+import tomllib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from cdcat._engine.seeds import checked_seed
+from cdcat.bank import ItemBank
+from cdcat.cli import version
+from cdcat.cli._output import print_json, print_table
+from cdcat.design import ESTIMATORS, INDICES, START_RULES, Design
+from cdcat.errors import DesignError
+from cdcat.exposure import METHODS
+from cdcat.results import Result
+
+SHOWN = ("pccr", "accr", "mean_length", "cut_off", "chi2", "overlap", "max_exposure", "dead_ends")
+
+
+def add_bank_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("where the bank's file lacks them")
+    group.add_argument("--q", metavar="FILE", help="the Q-matrix")
+    group.add_argument("--prior", metavar="FILE", help="the probability of each profile")
+    group.add_argument("--model", help="the model of a table of guess and slip")
+
+
+def load_bank(args: argparse.Namespace) -> ItemBank:
+    from cdcat.files import read_bank
+
+    return read_bank(args.bank, q=args.q, prior=args.prior, model=args.model)
+
+
+def add_design_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("design")
+    add = group.add_argument
+    add("--design", metavar="FILE", help="a design in TOML; the options below override it")
+    add("--max-items", type=int, metavar="N", help="the longest test (required)")
+    add("--min-items", type=int, metavar="N", help="the shortest test")
+    add("--index", type=_names, metavar="NAME[,NAME]", help=f"{', '.join(INDICES)} (default: gdi)")
+    stop = group.add_mutually_exclusive_group().add_argument
+    stop("--threshold", type=float, metavar="P", help="stop when one profile is this probable")
+    stop("--attribute-threshold", type=float, metavar="P", help="stop when every attribute is")
+    add(
+        "--runner-up", type=float, metavar="P", help="and the next profile is at most this probable"
+    )
+    add("--start", metavar="RULE", help=f"{', '.join(START_RULES)}, or item IDs with commas")
+    add(
+        "--exposure",
+        type=_names,
+        metavar="NAME[,NAME]",
+        help=f"none, {', '.join(METHODS)}; set a parameter as in priced:overlap=0.08",
+    )
+    add("--max-exposure", type=float, metavar="RATE", help="a hard cap on any item's exposure")
+    add("--estimator", help=f"{', '.join(ESTIMATORS)} (default: map)")
+
+
+def add_run_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--seed", type=int, help="default: a fresh one, which is printed")
+    parser.add_argument("--threads", type=int, metavar="N", help="default: every core")
+    parser.add_argument("--out", metavar="FILE.csv", help="write one row per examinee and design")
+
+
+def designs(args: argparse.Namespace) -> dict[str, Design]:
+    """Return a design for each index and exposure method that was listed, by a short label."""
+    options = _read_design(args.design) if args.design else {}
+    for name in ("max_items", "min_items", "max_exposure", "estimator"):
+        if getattr(args, name) is not None:
+            options[name] = getattr(args, name)
+    if "max_items" not in options:
+        raise DesignError("give --max-items, the length of the longest test")
+    if args.start:
+        options["start"] = args.start if args.start in START_RULES else _names(args.start)
+    if args.threshold is not None:
+        options["stop"] = {"threshold": args.threshold, "runner_up": args.runner_up}
+    elif args.runner_up is not None:
+        raise DesignError("--runner-up needs --threshold")
+    elif args.attribute_threshold is not None:
+        options["stop"] = {"rule": "attribute", "threshold": args.attribute_threshold}
+    found = {}
+    for index, method in itertools.product(args.index or [None], args.exposure or [None]):
+        own = options | ({"index": index} if index else {})
+        design = Design.from_dict(own | ({"exposure": _exposure(method)} if method else {}))
+        found[f"{design.index} {method}" if method else str(design.index)] = design
+    return found
+
+
+def compare(args: argparse.Namespace, run: Callable[[Design, int], Result], bank: ItemBank) -> None:
+    """Run every design with one seed, and print or write the results."""
+    seed, rows, frames = checked_seed(args.seed), [], {}
+    for label, design in designs(args).items():
+        result = run(design, seed)
+        rows.append({"design": label, **result.summary(), "options": design.to_dict()})
+        if args.out or (args.json and result.truth is None):
+            frames[label] = result.to_frame()
+            frames[label]["items"] = [
+                [bank.items[item] for item in positions[:length]]
+                for positions, length in zip(
+                    result.item_positions.tolist(), result.lengths, strict=True
+                )
+            ]
+            if result.truth is None:
+                rows[-1]["examinees"] = frames[label].reset_index().to_dict("records")
+    if args.out:
+        _write(frames, args.out)
+    if args.json:
+        print_json({"version": version(), "seed": seed, "results": rows})
+        return
+    print(f"{version()}; seed {seed}")
+    print(
+        f"{rows[0]['n_examinees']:,} examinees, {len(bank):,} items, {len(bank.attributes)} attributes\n"
+    )
+    unused = [name for name in ("cut_off", "dead_ends") if not any(row[name] for row in rows)]
+    columns = ["design", *(name for name in SHOWN if name in rows[0] and name not in unused)]
+    print_table([{name: row[name] for name in columns} for row in rows])
+
+
+def _write(frames: dict[str, Any], path: str) -> None:
+    import pandas as pd
+
+    from cdcat.files import write_csv
+
+    table = pd.concat(frames, names=["design"])
+    write_csv(table.assign(items=table["items"].map("; ".join)), path)
+
+
+def _names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",")]
+
+
+def _exposure(text: str) -> dict[str, Any] | None:
+    method, _, parameter = text.partition(":")
+    try:
+        return None if method.lower() == "none" else {"method": method, **tomllib.loads(parameter)}
+    except tomllib.TOMLDecodeError:
+        raise DesignError(f"--exposure {text!r} should look like priced:overlap=0.08") from None
+
+
+def _read_design(path: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise DesignError(f"{path} is not valid TOML: {error}") from None

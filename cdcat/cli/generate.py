@@ -1,0 +1,75 @@
+"""`cdcat generate`: write a random bank, and if asked its Q-matrix and answers to it."""
+
+import argparse
+from inspect import signature
+from typing import Any
+
+from cdcat import generate
+from cdcat._engine.seeds import checked_seed
+from cdcat.cli._output import print_json, print_table
+from cdcat.errors import BankError
+from cdcat.files import write_bank, write_csv
+from cdcat.models import MODELS
+
+GENERATORS: dict[str | None, Any] = {
+    None: generate.random_bank,
+    "kaplan2015": generate.kaplan_bank,
+    "sun2021": generate.sun_bank,
+}
+BANK_OPTIONS = {
+    "items": "n_items",
+    "attributes": "n_attributes",
+    "model": "model",
+    "quality": "quality",
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("bank", metavar="BANK.json", help="where to write the bank")
+    add("--paper", choices=[name for name in GENERATORS if name], help="follow this paper's design")
+    add("--items", type=int, metavar="N", help="default: 300")
+    add("--attributes", type=int, metavar="K", help="default: 5")
+    add("--model", metavar="NAME[,NAME]", help=f"{', '.join(MODELS)} (default: dina)")
+    add("--quality", help=f"{', '.join(generate.QUALITIES)} (default: guess and slip 0.05 to 0.25)")
+    add("--q", metavar="FILE.csv", help="also write the Q-matrix")
+    add("--responses", metavar="FILE.csv", help="also write examinees' answers to every item")
+    add("--examinees", type=int, default=1000, metavar="N", help="default: 1000")
+    add("--correlation", type=float, help="of the examinees' attributes (default: none)")
+    add("--seed", type=int, help="default: a fresh one, which is printed")
+
+
+def run(args: argparse.Namespace) -> None:
+    seed, generator = checked_seed(args.seed), GENERATORS[args.paper]
+    options = {}
+    for flag, keyword in BANK_OPTIONS.items():
+        if getattr(args, flag) is not None:
+            if keyword not in signature(generator).parameters:
+                raise BankError(f"the design of {args.paper} fixes --{flag}")
+            options[keyword] = getattr(args, flag)
+    if "," in options.get("model", ""):
+        options["model"] = options["model"].split(",")
+    bank = generator(**options, seed=seed)
+    tables = {}
+    if args.q:
+        import pandas as pd
+
+        tables[args.q] = pd.DataFrame(
+            bank.q, pd.Index(bank.items, name="item"), list(bank.attributes)
+        )
+    if args.responses:
+        truth = generate.random_examinees(bank, args.examinees, args.correlation, seed=seed)
+        tables[args.responses] = generate.random_responses(bank, truth, seed)
+    write_bank(bank, args.bank)
+    for path, table in tables.items():
+        write_csv(table, path)
+    written = {
+        "bank": args.bank,
+        "items": len(bank),
+        "attributes": len(bank.attributes),
+        "seed": seed,
+    }
+    if args.json:
+        print_json(written)
+    else:
+        print_table([written])

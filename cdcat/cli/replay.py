@@ -1,0 +1,28 @@
+"""`cdcat replay`: run designs on recorded answers."""
+
+import argparse
+import sys
+
+from cdcat.cli import _designs
+from cdcat.design import Design
+from cdcat.files import read_responses
+from cdcat.results import Result
+from cdcat.simulation import replay
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("bank", help="a bank file")
+    parser.add_argument("responses", help="a file of answers, matched to the bank by item ID")
+    _designs.add_run_arguments(parser)
+    _designs.add_design_arguments(parser)
+    _designs.add_bank_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    bank = _designs.load_bank(args)
+    responses = read_responses(args.responses, items=bank.items)
+
+    def one(design: Design, seed: int) -> Result:
+        return replay(bank, design, responses, seed, args.threads, progress=sys.stderr.isatty())
+
+    _designs.compare(args, one, bank)

@@ -1,0 +1,48 @@
+"""`cdcat simulate`: compare designs on simulated examinees."""
+
+import argparse
+import sys
+
+from cdcat._engine.seeds import checked_seed
+from cdcat.cli import _designs
+from cdcat.design import Design
+from cdcat.errors import BankError
+from cdcat.generate import kaplan_bank, random_examinees
+from cdcat.results import Result
+from cdcat.simulation import simulate
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("bank", nargs="?", help="a bank file (default: a random bank of Kaplan et al., 2015)")
+    add("--examinees", type=int, default=10_000, metavar="N", help="default: 10000")
+    add("--correlation", type=float, help="of the attributes (default: draw from the prior)")
+    add("--true-bank", metavar="FILE", help="the items as they really behave")
+    _designs.add_run_arguments(parser)
+    _designs.add_design_arguments(parser)
+    _designs.add_bank_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    args.seed = checked_seed(args.seed)
+    if args.bank:
+        bank = _designs.load_bank(args)
+    elif args.q or args.prior:
+        raise BankError("--q and --prior need a bank file")
+    else:
+        bank = kaplan_bank(args.model or "dina", seed=args.seed)
+    true_bank, examinees = None, args.examinees
+    if args.true_bank:
+        from cdcat.files import read_bank
+
+        true_bank = read_bank(args.true_bank)
+    if args.correlation is not None:
+        examinees = random_examinees(true_bank or bank, examinees, args.correlation, seed=args.seed)
+
+    def one(design: Design, seed: int) -> Result:
+        shown = sys.stderr.isatty()
+        return simulate(
+            bank, design, examinees, seed, args.threads, true_bank=true_bank, progress=shown
+        )
+
+    _designs.compare(args, one, bank)

@@ -1,0 +1,241 @@
+"""Random banks, examinees and answers: the designs of both papers, and your own."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cdcat._engine.seeds import ProfileSampler, checked_seed, examinee_keys
+from cdcat._ext.common import draw_answers
+from cdcat._groups import kernel_items
+from cdcat._labelled import aligned, as_numbers
+from cdcat._layout import Layout
+from cdcat._options import one_of, real_number, whole_number
+from cdcat.bank import MAX_TABLE_CELLS, ItemBank, require_bank
+from cdcat.errors import BankError, DataError, LimitError
+from cdcat.models import Floats, by_size, level_offsets, model_names, spanning_levels
+from cdcat.profiles import MAX_ATTRIBUTES, Hierarchy, examinee_masks, to_masks, to_matrix
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MAX_ITEMS = 10**6
+
+# The ranges of the lowest and the highest chance of success (Kaplan et al., 2015, Table 2).
+QUALITIES = {
+    "HD-LV": ((0.05, 0.15), (0.85, 0.95)),
+    "HD-HV": ((0.00, 0.20), (0.80, 1.00)),
+    "LD-LV": ((0.15, 0.25), (0.75, 0.85)),
+    "LD-HV": ((0.10, 0.30), (0.70, 0.90)),
+}
+
+ModelMix = str | Sequence[str] | Mapping[str, float]
+Quality = str | Sequence[Sequence[float]]
+
+
+def random_bank(
+    n_items: int = 300,
+    n_attributes: int = 5,
+    model: ModelMix = "dina",
+    quality: Quality = ((0.05, 0.25), (0.75, 0.95)),
+    max_required: int = 3,
+    density: float | None = None,
+    hierarchy: Hierarchy | None = None,
+    seed: int | None = None,
+) -> ItemBank:
+    """Return a bank of random items.
+
+    model: a name, a list of names to mix evenly, or a mapping from name to share.
+    quality: a name in `QUALITIES`, or the ranges of the lowest and the highest chance of success.
+    max_required: items need 1 to this many attributes, equally often. The first items need one
+        attribute each, so that the bank separates all profiles.
+    density: instead, each item needs each attribute with this chance, and at least one.
+    """
+    rng = _generator(seed, "bank")
+    n_items, n_attributes = _checked_shape(n_items, n_attributes)
+    if density is None:
+        most = min(whole_number(max_required, "max_required"), n_attributes)
+        ranks = rng.random((n_items, n_attributes)).argsort(axis=1)
+        q = ranks < rng.integers(1, most + 1, size=(n_items, 1))
+        q[:n_attributes] = np.eye(n_attributes, dtype=bool)[:n_items]
+    else:
+        q = _bernoulli_q(rng, n_items, n_attributes, real_number(density, "density", 0.001, 1))
+    return _bank(rng, Layout(q, hierarchy=hierarchy), model, quality)
+
+
+def kaplan_bank(
+    model: ModelMix = "dina",
+    quality: Quality = "HD-LV",
+    n_attributes: int = 5,
+    items_per_q: int = 40,
+    seed: int | None = None,
+) -> ItemBank:
+    """Return a bank of Kaplan et al. (2015): `items_per_q` items for every q-vector."""
+    n_vectors = 2 ** whole_number(n_attributes, "n_attributes", 1, 20) - 1
+    _checked_shape(n_vectors * whole_number(items_per_q, "items_per_q"), n_attributes)
+    q = to_matrix(np.arange(1, n_vectors + 1).repeat(items_per_q), n_attributes)
+    return _bank(_generator(seed, "bank"), Layout(q), model, quality)
+
+
+def sun_bank(
+    model: str = "dina", n_attributes: int = 4, n_items: int = 480, seed: int | None = None
+) -> ItemBank:
+    """Return a DINA or RRUM bank of Sun et al. (2021). Other models get DINA's ranges."""
+    if not (isinstance(model, str) and model.lower() == "rrum"):
+        return random_bank(n_items, n_attributes, model, density=0.2, seed=seed)
+    rng = _generator(seed, "bank")
+    q = _bernoulli_q(rng, *_checked_shape(n_items, n_attributes), density=0.2)
+    return ItemBank.rrum(q, rng.uniform(0.75, 0.95, len(q)), rng.uniform(0.2, 0.95, q.shape))
+
+
+def kaplan_examinees(
+    n_per_profile: int = 1000, n_attributes: int = 5
+) -> tuple[NDArray[np.int8], Floats]:
+    """Return the profiles and weights of Kaplan et al. (2015), for `simulate`.
+
+    One profile stands for all that master as many attributes, so the weights make them uniform.
+    """
+    _checked_size(n_per_profile, (whole_number(n_attributes, "n_attributes", 1, 20) + 1) ** 2)
+    profiles = np.tri(n_attributes + 1, n_attributes, -1, dtype=np.int8)
+    weights = np.array([math.comb(n_attributes, mastered) for mastered in range(n_attributes + 1)])
+    return profiles.repeat(n_per_profile, axis=0), (weights / 2**n_attributes).repeat(n_per_profile)
+
+
+def random_examinees(
+    bank: ItemBank,
+    n_examinees: int,
+    correlation: float | None = None,
+    mastery: Any = None,
+    distribution: Any = None,
+    seed: int | None = None,
+) -> NDArray[np.int8]:
+    """Return profiles as rows of 0 and 1.
+
+    They follow the bank's prior, or `distribution` (profile string -> probability). Given
+    `correlation` or `mastery` (one rate, or one per attribute; default 0.5), attributes are instead
+    normal traits with that correlation, cut at those rates. Under a hierarchy an attribute then
+    counts only if its prerequisites are mastered too.
+    """
+    space, width = require_bank(bank)._layout.space, len(bank.attributes)
+    size = _checked_size(n_examinees, width)
+    if correlation is None and mastery is None:
+        shares = bank.prior
+        if distribution is not None:
+            shares = space.distribution(distribution, "distribution", False, DataError)
+        keys = examinee_keys(checked_seed(seed), 0, size)
+        return to_matrix(ProfileSampler(space.masks, shares)(keys), width)
+    if distribution is not None:
+        raise DataError("give a distribution, or correlation and mastery, but not both")
+    from statistics import NormalDist
+
+    shared = real_number(correlation or 0, "correlation", -1 / max(width - 1, 1), 1)
+    rates = aligned(
+        0.5 if mastery is None else mastery, "mastery", bank.attributes, error=DataError
+    )
+    cuts = [
+        NormalDist().inv_cdf(real_number(rate, "mastery", 0, 1, "()")) for rate in rates.tolist()
+    ]
+    traits = _generator(seed, "examinees").standard_normal((size, width))
+    # The square root of an equicorrelation matrix scales the mean and the deviations from it.
+    means = traits.mean(axis=1, keepdims=True)
+    traits = math.sqrt(1 - shared) * (traits - means) + math.sqrt(1 + (width - 1) * shared) * means
+    profiles = (traits < cuts).astype(np.int8)
+    place = bank.attributes.index
+    while (space.positions(to_masks(profiles)) < 0).any():
+        for before, after in bank.hierarchy:
+            profiles[:, place(after)] &= profiles[:, place(before)]
+    return profiles
+
+
+def random_responses(bank: ItemBank, examinees: Any, seed: int | None = None) -> pd.DataFrame:
+    """Return every examinee's answer to every item: those that `simulate` draws with this seed.
+
+    `examinees` is a number to draw from the prior, or their profiles.
+    """
+    import pandas as pd
+
+    seed = checked_seed(seed)
+    if np.isscalar(examinees):
+        _checked_size(examinees, len(require_bank(bank)))
+        examinees = random_examinees(bank, examinees, seed=seed)  # type: ignore[arg-type]
+    truth = examinee_masks(examinees, require_bank(bank)._layout.space, "examinees")
+    keys = examinee_keys(seed, 0, _checked_size(len(truth), len(bank)))
+    answers = np.empty((len(truth), len(bank)), dtype=np.int8)
+    size = max(1, 2**16 // len(bank))
+    for rows in (slice(start, start + size) for start in range(0, len(truth), size)):
+        answers[rows] = draw_answers(
+            kernel_items(bank), keys[rows, None], truth[rows, None], np.arange(len(bank))
+        )
+    return pd.DataFrame(answers, columns=list(bank.items)).rename_axis("examinee")
+
+
+def _generator(seed: int | None, purpose: str) -> np.random.Generator:
+    """Return a stream of its own for each purpose, so that one seed can serve them all."""
+    return np.random.default_rng([checked_seed(seed), *purpose.encode()])
+
+
+def _checked_shape(n_items: object, n_attributes: object) -> tuple[int, int]:
+    return (
+        whole_number(n_items, "n_items", 1, MAX_ITEMS),
+        whole_number(n_attributes, "n_attributes", 1, MAX_ATTRIBUTES),
+    )
+
+
+def _checked_size(n_examinees: object, width: int) -> int:
+    size = whole_number(n_examinees, "the number of examinees", error=DataError)
+    if size * width > 8 * MAX_TABLE_CELLS:
+        raise LimitError(f"{size:,} examinees are past the limit of {8 * MAX_TABLE_CELLS:,} cells")
+    return size
+
+
+def _bernoulli_q(
+    rng: np.random.Generator, n_items: int, n_attributes: int, density: float
+) -> NDArray[np.bool_]:
+    q = np.zeros((n_items, n_attributes), dtype=bool)
+    empty = np.arange(n_items)
+    while len(empty):
+        q[empty] = rng.random((len(empty), n_attributes)) < density
+        empty = empty[~q[empty].any(axis=1)]
+    return q
+
+
+def _bank(rng: np.random.Generator, layout: Layout, mix: ModelMix, quality: Quality) -> ItemBank:
+    if isinstance(quality, str):
+        quality = QUALITIES[one_of(quality, "quality", QUALITIES, BankError)]
+    ranges = as_numbers(quality, "quality")
+    if (
+        ranges.shape != (2, 2)
+        or not (np.diff(np.r_[0, ranges.ravel(), 1]) >= 0)[[0, 1, 3, 4]].all()
+    ):
+        raise BankError(
+            "quality must be two ranges of probabilities, as ((0.05, 0.25), (0.75, 0.95))"
+        )
+    low, high = (rng.uniform(*ends, size=len(layout.items)) for ends in ranges)
+    models = _mixed_models(rng, mix, len(layout.items))
+    additive = [model.replace("gdina", "acdm") for model in models]
+    levels, offsets = spanning_levels(layout, additive, low, high), level_offsets(layout, models)
+    for n_required, items in by_size(layout, np.array(models) == "gdina"):
+        # Uniform draws, sorted so that mastering more attributes never lowers the chance.
+        inner = np.arange(1, 2**n_required - 1)
+        order = (np.bitwise_count(inner) + rng.random((len(items), len(inner)))).argsort(axis=1)
+        shares = np.sort(rng.random(order.shape), axis=1)
+        levels[offsets[items, None] + inner[order]] = (
+            low[items, None] + (high - low)[items, None] * shares
+        )
+    return ItemBank(layout, models, levels, {})
+
+
+def _mixed_models(rng: np.random.Generator, mix: ModelMix, n_items: int) -> tuple[str, ...]:
+    listed = (
+        list(mix) if isinstance(mix, Sequence | Mapping) and not isinstance(mix, str) else [mix]
+    )
+    names = [model_names(str(name), ["any"])[0] for name in listed]
+    shares = as_numbers(mix, "model") if isinstance(mix, Mapping) else np.ones(len(names))
+    if not (np.isfinite(shares) & (shares >= 0)).all() or not shares.sum():
+        raise BankError(f"model must name models, with positive shares if any, not {mix!r}")
+    counts = np.diff(np.r_[0, (shares.cumsum() / shares.sum() * n_items).round()]).astype(int)
+    return tuple(rng.permutation(np.repeat(names, counts)).tolist())

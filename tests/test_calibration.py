@@ -17,6 +17,7 @@ from cdcat.calibration._items import ItemModels
 from cdcat.calibration._likelihood import Estimate
 from cdcat.calibration._mstep import BOUND, Additive, Saturated
 from cdcat.calibration._shrinkage import SHRINKAGE, Prior
+from cdcat.generate import random_bank, random_examinees, random_responses
 from cdcat.models import LINKS, MODELS
 
 Q = np.array([row for row in product([0, 1], repeat=3) if any(row)] * 3)
@@ -300,3 +301,27 @@ def test_no_table_of_examinees_by_profiles_is_held():
 def test_bad_input_is_named(change, message):
     with pytest.raises(cdcat.CdcatError, match=message):
         calibrate(**{"responses": answers_to(make_bank(), 9), "q": Q, **change})
+
+
+def test_the_defaults_give_more_accurate_adaptive_tests_than_plain_likelihood():
+    design = cdcat.Design(max_items=30, stop=cdcat.ProfileThreshold(0.95))
+    truth = random_bank(60, 5, ["dina", "dino", "acdm", "gdina"], seed=1)
+    people = random_examinees(truth, 3300, correlation=0.5, seed=1)
+    pilot = random_responses(truth, people[:300], seed=1)
+    default, plain = (
+        cdcat.simulate(fit.bank, design, people[300:], seed=2, true_bank=truth).summary()["pccr"]
+        for fit in (calibrate(pilot, truth.q), calibrate(pilot, truth.q, "gdina", False, "ml"))
+    )
+    assert default > plain + 0.02
+
+
+def test_recovers_items_from_the_logs_of_adaptive_tests():
+    truth = random_bank(60, 3, "dina", seed=1)
+    design = cdcat.Design(max_items=10, max_exposure=0.2)
+    logs = cdcat.simulate(truth, design, 4000, seed=1).responses()
+    used = truth.subset(logs.columns[logs.count() > 500])
+    fit = calibrate(
+        logs, q_of(used), "dina", fixed=truth.subset(logs.columns.difference(used.items))
+    )
+    assert len(used) > 30
+    assert abs(fit.bank.subset(used.items).success - used.success).mean() < 0.03

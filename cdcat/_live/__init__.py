@@ -1,0 +1,1 @@
+"""The parts of a live test: what it starts from, and its saved form."""

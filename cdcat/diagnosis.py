@@ -23,7 +23,7 @@ class Diagnosis:
 
     profile, probability: the estimated profile, such as "101", and its posterior probability.
     mastery: each attribute's posterior probability of mastery, by name.
-    tied_profiles: every profile that fits as well as `profile`, itself included; empty if none does.
+    tied_profiles: `profile` and the others that fit as well; empty if no other does.
     stop_reason: "threshold", "max_items" or "exhausted"; None while the test goes on.
     n_answered, n_skipped: the scored items of this test.
     certainty: how probable mastery, or its absence, must be for `status` to say so.

@@ -1,0 +1,154 @@
+"""Creating exams, and opening them again."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
+
+import sqlalchemy as sql
+
+from cdcat._engine.seeds import checked_seed
+from cdcat._live.saved import canonical
+from cdcat._live.setup import Pilot, checked_id
+from cdcat._options import suggestion
+from cdcat.bank import ItemBank, require_bank
+from cdcat.counts import ExposureCounts
+from cdcat.design import Design, IndexFunction, require_design
+from cdcat.errors import SessionError
+from cdcat.session import Session
+from cdcat.store._database import WHOLE_STORE, Database, Transaction
+from cdcat.store._ledger import Ledger, snapshot
+from cdcat.store._schema import exams, snapshots
+from cdcat.store.exam import Exam
+
+
+class _Row(NamedTuple):
+    id: int
+    seed: int
+    fingerprint: str
+    design: str
+    pilot: str
+
+
+_NAMED = exams.c.name == sql.bindparam("name")
+_FIND = sql.select(*(exams.c[column] for column in _Row._fields)).where(_NAMED)
+_BANK = sql.select(exams.c.bank).where(_NAMED)
+_NAMES = sql.select(exams.c.name).order_by(exams.c.id)
+_ADD_EXAM = exams.insert().returning(exams.c.id)
+_ADD_SNAPSHOT = snapshots.insert()
+
+
+class _Opened(NamedTuple):
+    """What is slow to read of an exam, kept for a back end that opens it on every request."""
+
+    bank: ItemBank
+    pilot: Pilot
+    ledger: Ledger
+
+
+class Catalog:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._opened: dict[_Row, _Opened] = {}
+
+    def names(self) -> list[str]:
+        with self._database.transaction() as transaction:
+            return [name for (name,) in transaction.rows(_NAMES)]
+
+    def exam(
+        self,
+        name: str,
+        bank: ItemBank | None,
+        design: Design | None,
+        seed: int | None,
+        pilot_items: Iterable[object],
+        pilot_rate: float | None,
+        index: IndexFunction | None,
+    ) -> Exam:
+        name, pilot = checked_id(name, "the exam's name"), Pilot(pilot_items, pilot_rate)
+        if design is not None and index is not None:
+            raise SessionError("give design= or index=, not both: a design holds its index")
+        given = {
+            "fingerprint": None if bank is None else require_bank(bank).fingerprint,
+            "design": None if design is None else canonical(require_design(design).to_dict()),
+            "seed": None if seed is None else checked_seed(seed),
+            "pilot": _pilot_text(pilot) if pilot.items else None,
+        }
+        with self._database.transaction() as transaction:
+            row = _find(transaction, name)
+        if row is None:
+            if bank is None or design is None:
+                raise SessionError(
+                    f"the store has no exam {name!r}, and creating one takes a bank and a design"
+                    + suggestion(name, self.names())
+                )
+            row = self._create(name, bank, design, pilot, given)
+        for column, value in given.items():
+            if value is not None and value != getattr(row, column):
+                part = {"fingerprint": "bank", "pilot": "set of pilot items"}.get(column, column)
+                raise SessionError(
+                    f"exam {name!r} is stored with another {part}: open it by its name alone, "
+                    "or give the new exam a new name"
+                )
+        if row not in self._opened:
+            self._opened[row] = self._open(name, row, bank)
+        if design is None:
+            design = Design.from_dict(json.loads(row.design), index)
+        return Exam(self._database, row.id, name, design, row.seed, *self._opened[row])
+
+    def _create(
+        self, name: str, bank: ItemBank, design: Design, pilot: Pilot, given: dict[str, Any]
+    ) -> _Row:
+        for item in (*bank.items, *pilot.items):
+            checked_id(item, "an item's ID")
+        counts = ExposureCounts(bank)
+        # A trial session refuses a design that does not fit, before anything is stored.
+        trial = Session(
+            bank,
+            design,
+            given["seed"],
+            None,
+            counts,
+            pilot_items=pilot.items,
+            pilot_rate=pilot.rate,
+        )
+        exam = given | {"name": name, "seed": trial.seed, "pilot": _pilot_text(pilot)}
+        exam["bank"] = _bank_text(bank)
+        with self._database.transaction(WHOLE_STORE) as transaction:
+            if row := _find(transaction, name):  # another worker was quicker
+                return row
+            [(exam["id"],)] = transaction.rows(_ADD_EXAM, **exam)
+            transaction.run(_ADD_SNAPSHOT, exam=exam["id"], serial=0, counts=snapshot(counts))
+        return _Row._make(exam[column] for column in _Row._fields)
+
+    def _open(self, name: str, row: _Row, bank: ItemBank | None) -> _Opened:
+        if bank is None:
+            with self._database.transaction() as transaction:
+                [(text,)] = transaction.rows(_BANK, name=name)
+            bank = _bank_of(text)
+        return _Opened(bank, Pilot(**json.loads(row.pilot)), Ledger(row.id, bank))
+
+
+def _find(transaction: Transaction, name: str) -> _Row | None:
+    return next((_Row(*row) for row in transaction.rows(_FIND, name=name)), None)
+
+
+def _pilot_text(pilot: Pilot) -> str:
+    return canonical({"items": pilot.items, "rate": pilot.rate})
+
+
+def _bank_text(bank: ItemBank) -> str:
+    from cdcat.files import write_bank
+
+    with TemporaryDirectory() as folder:
+        write_bank(bank, path := Path(folder, "bank.json"))
+        return path.read_text(encoding="utf-8")
+
+
+def _bank_of(text: str) -> ItemBank:
+    from cdcat.files import read_bank
+
+    with TemporaryDirectory() as folder:
+        (path := Path(folder, "bank.json")).write_text(text, encoding="utf-8")
+        return read_bank(path)

@@ -1,5 +1,6 @@
 """Run a design on simulated examinees or on recorded answers."""
 
+import warnings
 from numbers import Number
 from typing import Any
 
@@ -15,7 +16,8 @@ from cdcat._options import thread_count, whole_number
 from cdcat.bank import ItemBank, require_bank
 from cdcat.counts import ExposureCounts
 from cdcat.design import Design, IndexFunction, require_design
-from cdcat.errors import DataError, DesignError
+from cdcat.errors import CdcatWarning, DataError, DesignError
+from cdcat.exposure import Priced
 from cdcat.profiles import examinee_masks
 from cdcat.results import Result
 
@@ -126,7 +128,17 @@ def _run(
     counts = ExposureCounts(bank) if design.needs_counts else None
     run = Run(bank, design, answers, seed, counts._arrays if counts else None)
     records = run.execute(thread_count(threads), progress)
+    if counts and isinstance(design.exposure, Priced):
+        _warn_if_goal_missed(design.exposure, counts)
     return Result(bank, design, seed, records, truth, counts.dead_ends if counts else 0)
+
+
+def _warn_if_goal_missed(method: Priced, counts: ExposureCounts) -> None:
+    """Variable length, constraints or missing answers can put a goal out of reach unforeseeably."""
+    reached = counts.summary()["overlap"]
+    if method.overlap and counts.n_examinees >= 200 and reached > 1.05 * method.overlap:
+        message = f"overlap={method.overlap:g} was out of reach; the tests overlap by {reached:.3g}"
+        warnings.warn(message, CdcatWarning, stacklevel=4)
 
 
 def _items_in_order(source: ItemBank, bank: ItemBank) -> Items:

@@ -32,7 +32,12 @@ GONE, VETOED, CAPPED, REJECTED = 1, 2, 4, 8
 
 # The places in `Counts.totals`.
 EXAMINEES, ITEMS_GIVEN, SHARED_PAIRS, DEAD_ENDS, PRICE = range(5)
-FIRST_PRICE = 0.1
+
+# Priced selection; docs/exposure.md derives it.
+FIRST_PRICE, LEAST_PRICE, MOST_PRICE = 0.1, 1e-60, 1e6
+PRICE_GAIN = 2.0
+DISCOUNT = 1.25  # information at a test's start is worth exp(-DISCOUNT) of that at its end
+WARM_UP = 20  # imagined earlier examinees, who keep the first few from swinging the price
 
 Index = IntEnum("Index", "GDI MPWKL PWKL KL MI RANDOM CUSTOM", start=0)
 Pick = IntEnum("Pick", "BEST UNIFORM TOP_N INTERVAL PROGRESSIVE RESTRICTED PRICED", start=0)
@@ -178,7 +183,7 @@ def mix(values: Keys) -> Keys:
 
 
 def uniform(keys: Keys, stream: int, step: int, items: ArrayLike = 0) -> Floats:
-    """Return the draw in [0, 1) that belongs to an examinee's key, a purpose, a step and an item."""
+    """Return the draw in [0, 1) for an examinee's key, a purpose, a step and an item."""
     counters = np.asarray(items).astype(np.uint64) + np.uint64(stream << 56 | step << 28)
     return (mix(keys + counters) >> np.uint64(11)).view(np.int64) * 2.0**-53
 

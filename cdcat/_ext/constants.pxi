@@ -38,6 +38,11 @@ cdef double SLACK = common.SLACK
 cdef double RESCALE = common.RESCALE
 cdef double TINY = common.TINY
 cdef double LOAN = 2.0 ** common.LOAN_BITS
+cdef double LEAST_PRICE = common.LEAST_PRICE
+cdef double MOST_PRICE = common.MOST_PRICE
+cdef double PRICE_GAIN = common.PRICE_GAIN
+cdef double DISCOUNT = common.DISCOUNT
+cdef double WARM_UP = common.WARM_UP
 
 # Rows that never overlap. Saying so spares each vector loop a check at run time.
 cdef extern from *:

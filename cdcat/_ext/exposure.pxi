@@ -59,26 +59,17 @@ cdef void blend_with_noise(Lanes lanes, Py_ssize_t lane) noexcept nogil:
             scores[place] *= 1 - given[candidates[place]] * per_count
 
 
-cdef double TUNE[12]
-TUNE[:] = [0.5, 1, 20, 2, 1, 20, 0.5, 1, 1, 0, 0, 0]
-
-
-def tune(values):
-    for place, value in enumerate(values):
-        TUNE[place] = value
-
-
 cdef void charge_prices(Lanes lanes, Py_ssize_t lane) noexcept nogil:
     cdef Output scores = &lanes.scores[0]
     cdef const int64_t* candidates = &lanes.candidates[0]
     cdef const int64_t* given = &lanes.given[0]
-    cdef double worth, price = lanes.totals[PRICE] / (lanes.totals[EXAMINEES] + TUNE[2])
+    cdef double worth, price = lanes.totals[PRICE] / (lanes.totals[EXAMINEES] + WARM_UP)
     cdef Py_ssize_t place
     need_leaders(lanes)
-    worth = pow(max(lanes.runner_up[lane] / lanes.top[lane], TINY), -TUNE[0])
-    worth *= exp(-TUNE[1] * (1 - progress(lanes, lane)))
+    worth = exp(DISCOUNT * (progress(lanes, lane) - 1))
+    worth /= sqrt(sqrt(max(lanes.runner_up[lane] / lanes.top[lane], TINY)))
     for place in range(lanes.n_candidates):
-        scores[place] = worth * pow(scores[place], TUNE[7]) - price * given[candidates[place]]
+        scores[place] = worth * scores[place] - price * given[candidates[place]]
 
 
 cdef void adjust_price(Lanes lanes, double count) noexcept nogil:
@@ -91,10 +82,11 @@ cdef void adjust_price(Lanes lanes, double count) noexcept nogil:
     even = min(1.0, length / lanes.engine.n_items)
     goal = lanes.engine.goal if lanes.engine.goal else min(2 * even, (1 + even) / 2)
     overlap = 2 * lanes.totals[SHARED_PAIRS] / (n_given * others)
-    miss = (count / others - goal + TUNE[3] * (overlap - goal)) / max(min(goal - even, TUNE[8] * (1 - goal)), 0.05 * goal)
-    change = miss * TUNE[4] / (length * pow(others + TUNE[5], TUNE[6]))
+    miss = count / others - goal + 2 * (overlap - goal)
+    miss /= max(min(goal - even, 1 - goal), 0.05 * goal)
+    change = PRICE_GAIN * miss / (length * sqrt(others + WARM_UP))
     lanes.totals[PRICE] *= 1 + change if change > 0 else 1 / (1 - change)
-    lanes.totals[PRICE] = min(max(lanes.totals[PRICE], 1e-60), 1e6)
+    lanes.totals[PRICE] = min(max(lanes.totals[PRICE], LEAST_PRICE), MOST_PRICE)
 
 
 cdef void close_exposed(Lanes lanes, Py_ssize_t lane) noexcept nogil:

@@ -15,10 +15,12 @@ from cdcat._ext.common import (
     REJECTED,
     TIE,
     VETOED,
+    Counts,
     Floats,
     Index,
     Ints,
     Pick,
+    Rule,
     Stop,
     Stream,
     uniform,
@@ -161,7 +163,10 @@ def _apply_method(lanes: Lanes, rows: Ints, scores: Floats, closed: Flags, share
     if counts and rule.pick == Pick.RESTRICTED:
         scores *= 1 - counts.given * (1 / (rule.cap * counts.totals[EXAMINEES]))
     if counts and rule.pick == Pick.PRICED:
-        scores = _charge_prices(lanes, counts, scores, shares)
+        top, second = (values[rows, None] for values in lanes.two_largest())
+        worth = np.exp(common.DISCOUNT * (shares - 1)) / np.maximum(second / top, common.TINY) ** 0.25
+        price = counts.totals[common.PRICE] / (counts.totals[EXAMINEES] + common.WARM_UP)
+        scores = worth * scores - price * counts.given
     return scores >= tie_floor(best())
 
 
@@ -187,15 +192,23 @@ def count_item(lanes: Lanes, item: int) -> None:
     totals[common.SHARED_PAIRS] += given[item]
     totals[common.DEAD_ENDS] += lanes.dead_end
     if lanes.rule.pick == Pick.PRICED:
-        _adjust_price(lanes, totals, given[item])
+        _adjust_price(lanes.rule, lanes.counts, item)
     if allowed := lanes.rule.accept_rate * totals[EXAMINEES]:
         demand[item] = min(demand[item] + max(1, demand[item] / allowed), 2 * totals[EXAMINEES])
     given[item] += 1
 
 
-def _charge_prices(lanes, counts, scores, shares):
-    return scores - counts.totals[common.PRICE] * counts.given / (counts.totals[EXAMINEES] + 20)
-
-
-def _adjust_price(lanes, totals, count):
-    pass
+def _adjust_price(rule: Rule, counts: Counts, item: int) -> None:
+    totals = counts.totals
+    others, n_given = totals[EXAMINEES] - 1, totals[common.ITEMS_GIVEN]
+    if others < 1:
+        return
+    length = rule.max_items if rule.stop == Stop.FIXED else max(1, n_given / others)
+    even = min(1, length / len(counts.given))
+    goal = rule.goal or min(2 * even, (1 + even) / 2)
+    overlap = 2 * totals[common.SHARED_PAIRS] / (n_given * others)
+    miss = counts.given[item] / others - goal + 2 * (overlap - goal)
+    miss /= max(min(goal - even, 1 - goal), 0.05 * goal)
+    change = common.PRICE_GAIN * miss / (length * math.sqrt(others + common.WARM_UP))
+    price = totals[common.PRICE] * (1 + change if change > 0 else 1 / (1 - change))
+    totals[common.PRICE] = min(max(price, common.LEAST_PRICE), common.MOST_PRICE)

@@ -1,0 +1,115 @@
+"""Tell whether a user's index is still the one that a saved cell was run with."""
+
+import dis
+import hashlib
+import io
+import os
+import pickle
+import sys
+from collections.abc import Iterator
+from functools import cached_property
+from importlib import import_module
+from types import CodeType, FunctionType, MappingProxyType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from cdcat._engine.step import custom_scores
+from cdcat.bank import ItemBank
+from cdcat.design import IndexFunction
+
+LIBRARIES = sys.stdlib_module_names | {"cdcat", "numpy", "pandas", "scipy"}
+CLASS_MACHINERY = ("__dict__", "__weakref__", "__slotnames__", "_abc_impl")
+
+
+def code_digest(function: object) -> str:
+    """Digest a function with the values and the user's other code that it refers to.
+
+    What cannot be digested gets a value that never recurs, so that its cells are run again.
+    """
+    stream = io.BytesIO()
+    try:
+        _Describer(stream).dump((sys.version_info[:2], np.__version__, function))
+    except Exception:  # pickling runs the user's code, which may raise anything
+        return os.urandom(16).hex()
+    return hashlib.sha256(stream.getvalue()).hexdigest()
+
+
+def score_digest(index: IndexFunction, bank: ItemBank) -> str:
+    """Digest an index's scores on some posteriors, to notice a change in a file that it reads."""
+    rng, digest = np.random.default_rng(0), hashlib.sha256()
+    for sharpness in (0, 1, 4, 16):
+        posterior = bank.prior * rng.uniform(0.1, 1, len(bank.prior)) ** sharpness
+        digest.update(custom_scores(index, bank, posterior / posterior.sum()).tobytes())
+    return digest.hexdigest()
+
+
+class _Describer(pickle.Pickler):
+    """Writes the user's code by content, where pickle would write its name. Never read back."""
+
+    def persistent_id(self, value: Any) -> Any:
+        # The order of a set of strings differs from process to process.
+        if type(value) in (set, frozenset) and all(type(entry) is str for entry in value):
+            return sorted(value)
+        return None
+
+    def reducer_override(self, value: Any) -> Any:
+        content = _content(value)
+        # As state, the content may refer back to the value.
+        return NotImplemented if content is None else (tuple, (), [content])
+
+
+def _content(value: Any) -> Any:
+    if isinstance(value, FunctionType):
+        return None if _is_library(value.__globals__.get("__name__")) else _function(value)
+    if isinstance(value, CodeType):
+        return value.co_code, value.co_consts, value.co_names, value.co_varnames
+    if isinstance(value, ModuleType):
+        if _is_library(value.__name__):
+            return value.__name__
+        return {name: entry for name, entry in vars(value).items() if not name.startswith("__")}
+    if isinstance(value, type):
+        if _is_library(value.__module__):
+            return None
+        members = {name: one for name, one in vars(value).items() if name not in CLASS_MACHINERY}
+        return value.__bases__, members
+    if isinstance(value, MappingProxyType):
+        return dict(value)
+    if isinstance(value, property):
+        return value.fget
+    if isinstance(value, cached_property):
+        return value.func
+    # A cache, a static method or a class method.
+    if hasattr(value, "__wrapped__") and not _is_library(getattr(value, "__module__", None)):
+        return value.__wrapped__, getattr(value, "__self__", None), _public_state(value)
+    return None
+
+
+def _public_state(value: Any) -> dict[str, Any]:
+    state = getattr(value, "__dict__", {})
+    return {name: entry for name, entry in state.items() if not name.startswith("__")}
+
+
+def _function(function: FunctionType) -> tuple[Any, ...]:
+    steps, known = list(_instructions(function.__code__)), function.__globals__
+    used = (step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME"))
+    return (
+        function.__code__,
+        function.__defaults__,
+        function.__kwdefaults__,
+        vars(function),
+        [cell.cell_contents for cell in function.__closure__ or ()],
+        {name: known[name] for name in used if name in known},
+        [import_module(step.argval) for step in steps if step.opname == "IMPORT_NAME"],
+    )
+
+
+def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
+    yield from dis.get_instructions(code)
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _instructions(constant)
+
+
+def _is_library(module: object) -> bool:
+    return str(module).partition(".")[0] in LIBRARIES

@@ -1,0 +1,85 @@
+"""Who takes the tests of a study."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cdcat._labelled import axis_labels, is_pandas
+from cdcat._options import whole_number
+from cdcat.bank import ItemBank
+from cdcat.errors import DataError
+from cdcat.generate import kaplan_examinees, random_examinees
+
+DEFAULT_EXAMINEES = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Population:
+    """Examinees, drawn afresh in each replication unless their profiles are given.
+
+    examinees: how many to draw (default 1,000): from the bank's prior, or from one of the next two.
+    correlation, mastery: attributes are normal traits with this correlation, cut at these rates.
+    distribution: profile string -> probability.
+    per_profile: instead, this many examinees of each weighted profile of Kaplan et al. (2015).
+    profiles, weights: instead, these examinees, as strings or as rows of 0 and 1.
+    """
+
+    examinees: int | None = None
+    correlation: float | None = None
+    mastery: Any = None
+    distribution: Any = None
+    per_profile: int | None = None
+    profiles: Any = None
+    weights: Any = None
+
+    def __post_init__(self) -> None:
+        given = self._given()
+        kinds = (
+            {"examinees", "correlation", "mastery"},
+            {"examinees", "distribution"},
+            {"per_profile"},
+            {"profiles", "weights"},
+        )
+        if not any(given.keys() <= kind for kind in kinds):
+            raise DataError(f"a population cannot combine {' and '.join(given)}")
+        if self.weights is not None and self.profiles is None:
+            raise DataError("a population's weights need its profiles")
+        for name in given.keys() & {"examinees", "per_profile"}:
+            object.__setattr__(self, name, whole_number(given[name], name, error=DataError))
+
+    def draw(self, bank: ItemBank, seed: int) -> tuple[Any, Any]:
+        """Return the `examinees` and `weights` that `simulate` takes."""
+        if self.profiles is not None:
+            return self.profiles, self.weights
+        if self.per_profile is not None:
+            return kaplan_examinees(self.per_profile, len(bank.attributes))
+        options = self._given()
+        size = options.pop("examinees", DEFAULT_EXAMINEES)
+        return random_examinees(bank, size, **options, seed=seed) if options else size, None
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the options that are set. Given profiles and weights appear as a digest."""
+        options = {name: plain(value) for name, value in self._given().items()}
+        for name in options.keys() & {"profiles", "weights"}:
+            text = json.dumps([axis_labels(getattr(self, name), 1), options[name]], default=str)
+            options[name] = {"sha256": hashlib.sha256(text.encode()).hexdigest()}
+        return options
+
+    def _given(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if value is not None}
+
+
+def plain(value: Any) -> Any:
+    """Return options as JSON holds them, with the labels that they are matched by."""
+    if (labels := axis_labels(value, 0)) is not None and getattr(value, "ndim", 1) == 1:
+        return {str(label): plain(value[label]) for label in labels}
+    if is_pandas(value) or isinstance(value, np.ndarray | np.generic):
+        return np.asarray(value).tolist()
+    if isinstance(value, list | tuple):
+        return [plain(entry) for entry in value]
+    return value if isinstance(value, str | int | float | None) else repr(value)

@@ -1,0 +1,72 @@
+"""What the report of any study shows."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from cdcat import plots
+from cdcat.study._report import Section
+from cdcat.study._result import GROUPS, StudyResult
+
+MAX_PANELS = 12
+MEASURES = {
+    "pccr": "the share of whole profiles classified correctly",
+    "accr": "the share of single attributes classified correctly",
+    "mean_length": "the mean number of items",
+    "cut_off": "the share of tests that reached max_items before their stopping rule",
+    "chi2": "the scaled χ² of the exposure rates, 0 for even use",
+    "overlap": "the share of items that two examinees have in common",
+    "max_exposure": "the share of examinees who saw the most used item",
+    "dead_ends": "how often the exposure cap left no item",
+}
+FIGURES: dict[str, tuple[str, Any]] = {
+    "accuracy_by_length": ("Accuracy by test length", plots.accuracy_by_length),
+    "accuracy_by_profile": ("Accuracy by profile", plots.accuracy_by_profile),
+    "test_lengths": ("Test lengths", plots.length_distribution),
+    "exposure_rates": ("Exposure rates", plots.exposure_rates),
+    "usage_by_q": ("Item usage by q-vector", plots.usage_by_q),
+    "usage_by_period": ("Item usage by period", plots.usage_by_period),
+}
+
+
+def brief(result: StudyResult, table: Any, errors: bool = True) -> Any:
+    """Return the columns of a summary, or of differences, that a reader looks at first."""
+    summary = result.summary()
+    labels = [name for name in GROUPS if name == "design" or summary[name].nunique() > 1]
+    shown = [name for name in MEASURES if summary[name].any()]
+    ends = ("", "_se") if errors else ("",)
+    return table[labels + [name + end for name in shown for end in ends]]
+
+
+def sections(result: StudyResult) -> Iterator[Section]:
+    summary, differences = result.summary(), result.differences()
+    table = brief(result, summary)
+    glossary = "; ".join(f"{name} is {words}" for name, words in MEASURES.items() if name in table)
+    size = result.record["replications"]
+    basis = f"Means over {size:,} replications, ± their Monte Carlo standard errors"
+    if size == 1:
+        basis = "One replication, which gives no standard errors"
+    yield Section("Summary", f"{basis}. {glossary}.", table)
+    if len(differences):
+        yield Section(
+            "Paired differences",
+            f"Each design less “{differences['baseline'].iloc[0]}”, on the same banks, examinees "
+            "and answers.",
+            brief(result, differences),
+        )
+        yield _figure(result, "Accuracy against overlap", plots.accuracy_against_overlap)
+    for name in result.details:
+        is_dull = name == "test_lengths" and not summary["sd_length"].round(9).any()
+        if name in FIGURES and not is_dull:
+            by = GROUPS if name == "usage_by_period" else GROUPS[:2]
+            yield _figure(result, *FIGURES[name], by)
+    if "accuracy_by_attribute" in result.details:
+        labels = [name for name in GROUPS if name in table]
+        table = result.detail("accuracy_by_attribute")[[*labels, "attribute", "accr", "accr_se"]]
+        yield Section("Accuracy by attribute", "", table, "attribute", len(labels))
+
+
+def _figure(result: StudyResult, title: str, plot: Any, by: list[str] = GROUPS[:2]) -> Section:
+    n_panels = len(result.conditions[by].drop_duplicates())
+    text = f"The first {MAX_PANELS} of {n_panels:,} panels." if n_panels > MAX_PANELS else ""
+    return Section(title, text, draw=partial(plots.panels, plot, result, by, most=MAX_PANELS))

@@ -1,0 +1,257 @@
+"""The study: its conditions, and the run over all of them."""
+
+from __future__ import annotations
+
+import hashlib
+import inspect
+import json
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Executor
+from contextlib import ExitStack, closing
+from functools import partial
+from numbers import Number
+from typing import Any
+
+import numpy as np
+
+from cdcat._backend import backend
+from cdcat._engine.seeds import checked_seed
+from cdcat._options import one_of, whole_number
+from cdcat._version import __version__
+from cdcat.bank import ItemBank
+from cdcat.design import Design, require_design
+from cdcat.errors import BankError, DataError, DesignError
+from cdcat.files._disk import FilePath
+from cdcat.study._cells import Cell, Outcome, SavedCells, Setting, located, saved_cells
+from cdcat.study._conditions import describe, labelled, require_few_cells
+from cdcat.study._details import DETAILS, Average
+from cdcat.study._digest import code_digest, score_digest
+from cdcat.study._execute import Job, executing, outcomes
+from cdcat.study._population import DEFAULT_EXAMINEES, Population, plain
+from cdcat.study._result import StudyResult, assembled, made_folder
+from cdcat.study._toml import read_options
+
+
+class Study:
+    """Every design on every bank and population, in each of several replications.
+
+    `banks`, `designs` and `populations` are each one condition, a list, or a mapping from label to
+    condition, such as `vary` returns.
+
+    banks: an `ItemBank`, or a function that takes `seed=` and returns one for each replication.
+        Either may be a pair (bank, true_bank), where the answers come from the second.
+    populations: a `Population`, or a number of examinees to draw from the bank's prior.
+    seed: fixes every number. Within a replication, all designs meet the same examinees and answers.
+    details: the names in `DETAILS` of the tables to measure beside the summary.
+    """
+
+    def __init__(
+        self,
+        banks: Any,
+        designs: Any,
+        populations: Any = DEFAULT_EXAMINEES,
+        *,
+        replications: int = 10,
+        seed: int = 1,
+        details: Iterable[str] = ("test_lengths", "exposure_rates"),
+        title: str = "Simulation study",
+    ) -> None:
+        self.banks = labelled([banks] if _is_pair(banks) else banks, "banks", _checked_bank)
+        self.designs: dict[str, Design] = labelled(designs, "designs", require_design)
+        self.populations: dict[str, Population] = labelled(
+            populations, "populations", _checked_population
+        )
+        self.replications = whole_number(replications, "replications", error=DesignError)
+        self.seed, self.title = checked_seed(seed), str(title)
+        is_list = isinstance(details, Iterable) and not isinstance(details, str)
+        listed: Any = details if is_list else [details]
+        chosen = {one_of(name, "detail", DETAILS, DesignError) for name in listed}
+        self.details = tuple(name for name in DETAILS if name in chosen)
+        self._toml: str | None = None
+        require_few_cells(self.n_cells)
+
+    @classmethod
+    def from_toml(cls, path: FilePath) -> Study:
+        """Read a study from a TOML file. The files that it names lie relative to it."""
+        options, text = read_options(path)
+        with located(str(path)):
+            study = cls(**options)
+        study._toml = text
+        return study
+
+    @property
+    def n_cells(self) -> int:
+        return len(self.banks) * len(self.populations) * len(self.designs) * self.replications
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the record of this study that its result keeps."""
+        return {
+            "title": self.title,
+            "cdcat": __version__,
+            "numpy": np.__version__,
+            "backend": backend(),
+            "seed": self.seed,
+            "replications": self.replications,
+            "banks": {str(label): _bank_record(bank) for label, bank in self.banks.items()},
+            "populations": {str(name): one.to_dict() for name, one in self.populations.items()},
+            "designs": {str(label): design.to_dict() for label, design in self.designs.items()},
+            "toml": self._toml,
+        }
+
+    def run(
+        self,
+        out: FilePath | None = None,
+        *,
+        executor: Executor | str | None = None,
+        workers: int | None = None,
+        progress: bool = True,
+    ) -> StudyResult:
+        """Run every cell. Where and in what order they run changes no number.
+
+        out: a folder for each cell as it finishes, and for the result. Cells saved there are
+            reused if their bank, examinees, design and seed are the same.
+        executor: a `concurrent.futures.Executor`, or the address of a Dask scheduler. The default
+            is a thread per core, or this thread alone if a design uses your own index.
+        workers: how many cells run at once, if not one per core or per thread of the cluster.
+        progress: show a progress bar on runs of over a second.
+        """
+        from tqdm import tqdm
+
+        if workers is not None:
+            workers = whole_number(workers, "workers")
+        record = self.to_dict()
+        own: list[object] = [one.index for one in self.designs.values() if callable(one.index)]
+        seeds = [self._seed_of(replication) for replication in range(self.replications)]
+        with ExitStack() as stack:
+            pool, n_workers = stack.enter_context(executing(executor, workers, own))
+            saved = None if out is None else stack.enter_context(saved_cells(made_folder(out)))
+            save = saved.put if saved else lambda key, outcome: None
+            finished: Any = outcomes(self._jobs(seeds, saved), pool, n_workers, save)
+            stack.enter_context(closing(finished))
+            if progress:
+                bar = tqdm(finished, total=self.n_cells, unit="cell", delay=1, leave=False)
+                finished = stack.enter_context(bar)
+            groups = {"bank": self.banks, "population": self.populations, "design": self.designs}
+            result = assembled(record, groups, seeds, *self._tallied(finished))
+            if out is not None:
+                result.save(out)
+        return result
+
+    def _seed_of(self, replication: int) -> int:
+        state = np.random.SeedSequence(self.seed, spawn_key=[replication]).generate_state(1, "u8")
+        return int(state[0]) >> 16  # few enough digits for a spreadsheet
+
+    def _jobs(self, seeds: list[int], saved: SavedCells | None) -> Iterator[Job]:
+        """Yield one whole replication after another, so that a faulty condition shows early."""
+        identities = {
+            label: json.dumps(
+                [design.to_dict(), callable(design.index) and code_digest(design.index)]
+            )
+            for label, design in (self.designs.items() if saved else ())
+        }
+        for place, setting, identity in self._settings(seeds, identified=bool(saved)):
+            for label, design in self.designs.items():
+                cell = Cell(f"{place}, design {label!r}", setting, design, self.details)
+                if saved is None:
+                    yield cell, ""
+                    continue
+                text = identity + identities[label]
+                if callable(design.index):
+                    with located(cell.name):
+                        text += score_digest(design.index, setting.bank)
+                key = hashlib.sha256(text.encode()).hexdigest()
+                yield saved.get(key) or cell, key
+
+    def _settings(self, seeds: list[int], identified: bool) -> Iterator[tuple[str, Setting, str]]:
+        """Yield each bank with its examinees. A bank is known by its items, whatever made it."""
+        records = {label: population.to_dict() for label, population in self.populations.items()}
+        for seed in seeds:
+            for bank_label, source in self.banks.items():
+                with located(f"bank {bank_label!r}"):
+                    bank, true_bank = _generated(source, seed)
+                prints = [one.fingerprint for one in (bank, true_bank) if one and identified]
+                for label, population in self.populations.items():
+                    place = f"bank {bank_label!r}, population {label!r}"
+                    with located(place):
+                        examinees, weights = population.draw(true_bank or bank, seed)
+                    parts = __version__, np.__version__, self.details, seed, prints, records[label]
+                    setting = Setting(bank, true_bank, examinees, weights, seed)
+                    yield place, setting, json.dumps(parts)
+
+    def _tallied(
+        self, finished: Iterable[Outcome]
+    ) -> tuple[dict[str, Any], dict[str, list[Average]]]:
+        """Keep a row of numbers for each cell, and only running sums of the details."""
+        n_conditions = self.n_cells // self.replications
+        averages = {
+            name: [Average(DETAILS[name]) for _ in range(n_conditions)] for name in self.details
+        }
+        for place, (summary, details) in enumerate(finished):
+            if place == 0:
+                numbers = np.empty((n_conditions, self.replications, len(summary)))
+            replication, condition = divmod(place, n_conditions)
+            numbers[condition, replication] = list(summary.values())
+            for name, table in details.items():
+                averages[name][condition].add(table)
+        columns = zip(summary.items(), numbers.reshape(self.n_cells, -1).T, strict=True)
+        return {name: column.astype(type(kind)) for (name, kind), column in columns}, averages
+
+    def __repr__(self) -> str:
+        return (
+            f"<Study: {len(self.banks)} banks × {len(self.populations)} populations × "
+            f"{len(self.designs)} designs × {self.replications} replications>"
+        )
+
+
+def _is_pair(value: object) -> bool:
+    return (
+        isinstance(value, tuple)
+        and len(value) == 2
+        and all(isinstance(part, ItemBank) for part in value)
+    )
+
+
+def _checked_bank(source: Any) -> Any:
+    if isinstance(source, ItemBank) or _is_pair(source):
+        return source
+    if not callable(source):
+        raise BankError(
+            f"a study's bank must be an ItemBank or a function of seed, not {source!r}; "
+            "see read_bank"
+        )
+    try:
+        inspect.signature(source).bind(seed=0)
+    except (TypeError, ValueError) as error:
+        raise BankError(
+            f"the bank generator {describe(source)!r} cannot be called with seed= alone: {error}"
+        ) from None
+    return source
+
+
+def _checked_population(population: Any) -> Population:
+    if isinstance(population, Number):
+        return Population(population)  # type: ignore[arg-type]
+    if not isinstance(population, Population):
+        kind = type(population).__name__
+        raise DataError(f"a population must be a Population or a number of examinees, not {kind}")
+    return population
+
+
+def _generated(source: Any, seed: int) -> tuple[ItemBank, ItemBank | None]:
+    made = source(seed=seed) if callable(source) else source
+    if isinstance(made, ItemBank):
+        return made, None
+    if not _is_pair(made):
+        kind = type(made).__name__
+        raise BankError(f"the generator must return an ItemBank or (bank, true_bank), not {kind}")
+    return made
+
+
+def _bank_record(source: Any) -> dict[str, Any]:
+    if isinstance(source, partial):
+        return _bank_record(source.func) | plain(source.keywords)
+    if callable(source):
+        return {"generator": describe(source)}
+    if isinstance(source, ItemBank):
+        return {"items": len(source), "fingerprint": source.fingerprint}
+    return _bank_record(source[0]) | {"true_bank": _bank_record(source[1])}

@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections.abc import Collection, Iterable, Mapping
-from functools import cached_property
+from functools import cached_property, lru_cache
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
@@ -120,6 +120,7 @@ def checked_id(label: object, name: str) -> str:
     return str(label)
 
 
+@lru_cache(maxsize=4096)  # a test is restored at every step, and this is a third of the work
 def examinee_key(seed: int, examinee: str | None) -> int:
     """Return the key of an ID. A number, also as text, has the key of that row of a simulation."""
     if examinee is None or re.fullmatch("0|[1-9][0-9]{0,18}", examinee):

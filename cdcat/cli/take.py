@@ -1,0 +1,148 @@
+"""`cdcat take`: sit a test in the terminal."""
+
+import argparse
+import sys
+import unicodedata
+from contextlib import redirect_stdout
+from decimal import Decimal, InvalidOperation
+from pathlib import Path
+
+from cdcat._options import some
+from cdcat.bank import ItemBank
+from cdcat.cli import _designs
+from cdcat.cli._output import print_json, printable
+from cdcat.data import ARITHMETIC
+from cdcat.design import Design
+from cdcat.errors import BankError, DesignError, SessionError
+from cdcat.files import write_text
+from cdcat.files._disk import as_path, naming, read_bytes
+from cdcat.session import Session
+
+SKIP = "?"
+USUAL_LENGTH = 20
+USUAL_CERTAINTY = 0.95
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = (
+        f"Without --max-items or --design, a test has at most {USUAL_LENGTH} items and stops when "
+        f"every attribute is {USUAL_CERTAINTY} certain."
+    )
+    add = parser.add_argument
+    add("bank", nargs="?", default=ARITHMETIC, help="a bank file (default: an arithmetic demo)")
+    add("--text", default="text", metavar="COLUMN", help="the questions (default: text)")
+    add("--key", default="key", metavar="COLUMN", help="the right answers (default: key)")
+    add(
+        "--save", metavar="FILE", help="keep the test here (default: BANK.session.json, for a time)"
+    )
+    add("--seed", type=int, help="default: a fresh one")
+    _designs.add_design_arguments(parser)
+    _designs.add_bank_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    bank = _designs.load_bank(args)
+    texts, keys = _column(bank, args.text, "--text"), _column(bank, args.key, "--key")
+    path = as_path(args.save or f"{Path(args.bank).stem}.session.json")
+    with redirect_stdout(sys.stderr if args.json else sys.stdout):
+        session = _session(bank, _design(args, bank), args.seed, path)
+        if args.bank == ARITHMETIC:
+            print(
+                "An arithmetic demo. Its parameters are illustrative, not fitted to real answers."
+            )
+        try:
+            _sit(session, texts, keys, path)
+        except (KeyboardInterrupt, EOFError) as interruption:
+            print(f"\nSaved in {printable(path)}. Run the same command to continue.")
+            if isinstance(interruption, KeyboardInterrupt):
+                raise
+            raise SessionError("the input ended before the test did") from None
+    if args.json:
+        history = [step._asdict() for step in session.history()]
+        print_json({"seed": session.seed, **session.diagnosis().to_dict(), "history": history})
+    else:
+        print(f"\n{session.diagnosis()}")
+    if not args.save:
+        sys.stdout.flush()  # the result must be out before the answers go
+        path.unlink()
+
+
+def _column(bank: ItemBank, name: str, option: str) -> dict[str, str]:
+    if name not in bank.metadata:
+        found = f"; it has {some(bank.metadata)}" if bank.metadata else ""
+        raise BankError(
+            f"the bank has no column {name!r}{found}. Add it, or name one with {option}"
+        )
+    cells = {
+        item: "" if cell is None else str(cell).strip()
+        for item, cell in zip(bank.items, bank.metadata[name], strict=True)
+    }
+    if blank := [item for item, cell in cells.items() if not cell]:
+        raise BankError(f"column {name!r} is blank for item {some(blank)}")
+    return cells
+
+
+def _design(args: argparse.Namespace, bank: ItemBank) -> Design:
+    if args.max_items is None and not args.design:
+        args.max_items = min(USUAL_LENGTH, len(bank))
+        if args.threshold is None and args.attribute_threshold is None:
+            args.attribute_threshold = USUAL_CERTAINTY
+    design, *others = _designs.designs(args).values()
+    if others:
+        raise DesignError("a test has one design: name one index and one exposure method")
+    if design.needs_counts:
+        raise DesignError("this design shares exposure among examinees, which takes a cdcat.Store")
+    return design
+
+
+def _session(bank: ItemBank, design: Design, seed: int | None, path: Path) -> Session:
+    if not path.exists():
+        return Session(bank, design, seed)
+    with naming(path):
+        try:
+            session = Session.from_json(read_bytes(path), bank, design=design)
+            if seed not in (None, session.seed):
+                raise SessionError(f"this session has seed {session.seed}")
+        except SessionError as error:
+            raise SessionError(f"{error}. To start a new test, --save to another file") from None
+    print(f"Continuing the test in {printable(path)}; delete that file to start again.")
+    return session
+
+
+def _sit(session: Session, texts: dict[str, str], keys: dict[str, str], path: Path) -> None:
+    number = len(session.history())
+    write_text(path, session.to_json())  # fails before the first answer, if it ever will
+    if session.next_item() is not None:
+        print(f"Type an answer and press Enter. {SKIP} skips a question, and Ctrl-C pauses.")
+    while (item := session.next_item()) is not None:
+        number += 1
+        print(f"\n{number}.", "\n".join(map(printable, texts[item].expandtabs().splitlines())))
+        if (correct := _ask(_comparable(keys[item]))) is None:
+            session.skip(item)
+        else:
+            session.answer(item, correct)
+        write_text(path, session.to_json())
+
+
+def _ask(key: str | Decimal) -> bool | None:
+    """Return whether the reply is right, or None for a skip. A slip of the finger is no answer."""
+    while True:
+        try:
+            reply = _comparable(input("> "))
+        except UnicodeDecodeError:
+            reply = ""
+        if reply == SKIP != key:
+            return None
+        if isinstance(reply, Decimal) or (reply and isinstance(key, str)):
+            return reply == key
+        print(f"Type {'an answer' if isinstance(key, str) else 'a number'}, or {SKIP} to skip.")
+
+
+def _comparable(text: str) -> str | Decimal:
+    """Return a number if the text is one, else the text without regard to case or spacing."""
+    plain = " ".join(unicodedata.normalize("NFC", text).casefold().replace("−", "-").split())
+    try:
+        number = Decimal(plain)
+    except InvalidOperation:
+        return plain
+    return number if number.is_finite() else plain

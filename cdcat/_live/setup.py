@@ -29,7 +29,9 @@ class Pilot:
         self.items = unique_labels(items, "pilot_items", SessionError)
         if bool(self.items) != (rate is not None):
             raise SessionError("pilot_items and pilot_rate go together: give both, or neither")
-        self.rate = rate and real_number(rate, "pilot_rate", 0, 1, "[)", SessionError)
+        if rate is not None:
+            rate = real_number(rate, "pilot_rate", 0, 1, "[)", SessionError)
+        self.rate = rate
 
     @cached_property
     def members(self) -> frozenset[str]:
@@ -120,7 +122,7 @@ def checked_id(label: object, name: str) -> str:
     return str(label)
 
 
-@lru_cache(maxsize=4096)  # a test is restored at every step, and this is a third of the work
+@lru_cache(maxsize=4096)  # a test is restored at every step, and NumPy is slow on one number
 def examinee_key(seed: int, examinee: str | None) -> int:
     """Return the key of an ID. A number, also as text, has the key of that row of a simulation."""
     if examinee is None or re.fullmatch("0|[1-9][0-9]{0,18}", examinee):

@@ -1,0 +1,68 @@
+import json
+
+import pytest
+
+import cdcat
+from cdcat.cli import main
+from cdcat.files import read_csv
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+
+    def call(line, status=0):
+        assert main(line.split()) == status
+        printed = capsys.readouterr()
+        return printed.err if status else printed.out
+
+    call(
+        "generate bank.json --items 40 --model dina,gdina --responses r.csv --examinees 30 --seed 1"
+    )
+    return call
+
+
+def test_simulate_prints_what_the_api_returns(run):
+    line = "simulate bank.json --index gdi,mi --exposure rt:beta=1 --max-items 9 --threshold 0.8 --examinees 99 --seed 3"
+    exposure = cdcat.exposure.RestrictiveThreshold(1)
+    design = cdcat.Design(
+        index="mi", max_items=9, stop=cdcat.ProfileThreshold(0.8), exposure=exposure
+    )
+    expected = cdcat.simulate(cdcat.read_bank("bank.json"), design, 99, seed=3).summary()
+    printed = json.loads(run(line + " --json"))["results"][1]
+    assert {name: printed[name] for name in expected} == expected
+    assert f"{expected['pccr']:.3f}" in run(line).splitlines()[-1]
+
+
+def test_replay_takes_a_design_file_and_writes_each_examinee(run, tmp_path):
+    (tmp_path / "d.toml").write_text(
+        'max_items = 9\n[[constraints]]\nkind = "attribute-minimum"\ncount = 2\n'
+    )
+    run("replay bank.json r.csv --design d.toml --max-items 7 --seed 1 --out o.csv")
+    design = cdcat.Design(max_items=7, constraints=[cdcat.constraints.AttributeMinimum(2)])
+    expected = cdcat.replay(cdcat.read_bank("bank.json"), design, "r.csv", seed=1).to_frame()
+    assert read_csv("o.csv")["profile"].tolist() == expected["profile"].tolist()
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("simulate bank.json", "--max-items"),
+        ("simulate nothing.json --max-items 3", "nothing.json"),
+        ("simulate bank.json --max-items 99", "bank has 40"),
+        ("simulate bank.json --max-items 3 --exposure rt:beta", "should look like"),
+        ("simulate bank.json --max-items 3 --design r.csv", "not valid TOML"),
+        ("replay bank.json bank.json --max-items 3", "bank.json"),
+        ("generate b.json --paper kaplan2015 --items 9", "fixes --items"),
+    ],
+)
+def test_bad_input_gives_one_message(run, line, message):
+    (printed,) = run(line, status=1).splitlines()
+    assert message in printed
+
+
+def test_the_version_names_the_back_end(monkeypatch, capsys):
+    monkeypatch.setenv("CDCAT_BACKEND", "numpy")
+    with pytest.raises(SystemExit):
+        main(["--version"])
+    assert "NumPy" in capsys.readouterr().out

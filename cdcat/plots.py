@@ -156,20 +156,22 @@ def panels(
     most: int | None = None,
     **options: Any,
 ) -> Figure:
-    """Return a figure with one plot for each value of the columns `by`, up to `most` of them."""
+    """Return a plot for each value of the columns `by`, up to `most` of them, on one scale."""
     by = [
         one_of(name, "column", result.conditions.columns.tolist())
         for name in ([by] if isinstance(by, str) else by)
     ]
-    levels = result.conditions[by].drop_duplicates()
+    levels = result.conditions[by].dropna().drop_duplicates()
+    levels = levels.sort_values(by, key=lambda column: column.factorize()[0])  # type: ignore[arg-type,return-value]
     titled = [name for name in by if levels[name].nunique() > 1]
     chosen: list[Any] = levels[:most].to_dict("records")
     columns = 2 if len(chosen) == 4 and columns == 3 else min(columns, len(chosen))
     rows = math.ceil(len(chosen) / columns)
     figure = _matplotlib("figure").Figure(layout="constrained")
+    figure.get_layout_engine().set(h_pad=0.08, w_pad=0.08)
     entries: dict[str, Any] = {}
-    for place, level in enumerate(chosen, start=1):
-        ax = figure.add_subplot(rows, columns, place)
+    axes = [figure.add_subplot(rows, columns, place + 1) for place in range(len(chosen))]
+    for ax, level in zip(axes, chosen, strict=True):
         plot(result.select(**level), ax, **options)
         title = textwrap.fill(", ".join(str(level[name]) for name in titled), 45)
         ax.set_title(title, fontsize="medium", parse_math=False)
@@ -177,13 +179,24 @@ def panels(
             texts = (text.get_text() for text in legend.get_texts())
             entries |= dict(zip(texts, legend.legend_handles, strict=True))
             legend.remove()
-    width, height = (7.0, 4.0) if columns == 1 else (min(5.2 * columns, 12.6), 3.1 * rows)
+    _share_scales(axes)
+    width, height = min(4 + 3.5 * columns, 12.6), 4.0 if len(axes) == 1 else 3.2 * rows
     if entries:
         n_columns = max(1, min(len(entries), int(width / (0.7 + 0.08 * max(map(len, entries))))))
         _legend(figure, entries, loc="outside lower center", ncols=n_columns)
         height += 0.25 * math.ceil(len(entries) / n_columns)
     figure.set_size_inches(width, height)
     return figure
+
+
+def _share_scales(axes: list[Axes]) -> None:
+    """Let panels be compared by eye."""
+    bounds = [ax.get_ybound() for ax in axes]
+    coloured = [part for ax in axes for part in ax.collections if part.colorbar]
+    for ax in axes:
+        ax.set_ybound(float(np.min(bounds)), float(np.max(bounds)))
+    for part in coloured:
+        part.set_clim(0, max(one.get_clim()[1] for one in coloured))
 
 
 def _matplotlib(module: str) -> Any:

@@ -2,6 +2,7 @@
 
 import argparse
 
+from cdcat._options import whole_number
 from cdcat.cli import version
 from cdcat.cli._output import print_json, print_table
 from cdcat.cli.study import add_run_arguments, print_where, run_options
@@ -18,6 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    whole_number(args.banks, "--banks")
     size = {} if args.examinees is None else {"examinees": args.examinees}
     reproduction = PAPERS[args.paper](
         args.out, banks=args.banks, seed=args.seed, **size, **run_options(args)

@@ -283,12 +283,15 @@ def _by_profile(title: str, result: StudyResult, measure: str) -> Section:
     draw = partial(
         plots.panels, plots.accuracy_by_profile, result, ["quality", "model"], measure=measure
     )
-    return Section(title, "Bands are 95% intervals for the mean over banks.", table, draw=draw)
+    return Section(title, "Means over banks, ± 1.96 standard errors.", table, draw=draw)
 
 
 def _by_q(title: str, result: StudyResult, detail: str) -> Section:
     table = result.detail(detail).drop(columns=["bank", "population", "design"])
     text = "Profile 11100, GDI and 20 items, with every item's chances at 0.1 and 0.9."
     return Section(
-        title, text, table, draw=partial(plots.panels, getattr(plots, detail), result, "model")
+        title,
+        text,
+        table,
+        draw=partial(plots.panels, getattr(plots, detail), result, "model", columns=1),
     )

@@ -7,7 +7,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
-from inspect import signature
+from inspect import Parameter, signature
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ from cdcat.exposure import ExposureMethod
 from cdcat.study._population import Population
 
 MAX_CELLS = 10**6
+STARRED = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
 
 Level = str | int | float
 
@@ -45,11 +46,14 @@ def vary(base: Any, **options: Any) -> dict[str, Any]:
     else:
         raise DesignError(f"vary needs a Design, a Population or a function, not {base!r}")
     known = signature(base if callable(base) else type(base)).parameters
-    if all(one.kind != one.VAR_KEYWORD for one in known.values()):
+    if all(one.kind not in STARRED for one in known.values()):
         for option in sorted(options.keys() - known.keys()):
             raise DesignError(f"there is no option {option!r} to vary{suggestion(option, known)}")
     if "seed" in options:
         raise DesignError("the study sets each bank's seed; for more banks, raise replications")
+    for option in known.keys() - {"seed", *options} if callable(base) else ():
+        if known[option].default is Parameter.empty and known[option].kind not in STARRED:
+            raise DesignError(f"vary needs {option} too, as a list of one value or more")
     return {label: make(**chosen) for label, chosen in combinations(options)}
 
 
@@ -104,7 +108,7 @@ def describe(value: Any) -> str:
         return ", ".join([describe(value.func), *itertools.starmap(_words, value.keywords.items())])
     if callable(value):
         return getattr(value, "__name__", type(value).__name__)
-    if isinstance(value, Mapping):
+    if isinstance(value, Mapping):  # as TOML spells a stopping rule or an exposure method
         return " ".join(itertools.starmap(_words, value.items()))
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(describe, value))}]"
@@ -126,7 +130,8 @@ def _changed(options: Any, but: str = "") -> Iterator[str]:
 def _words(option: str, value: Any) -> str:
     if value is None or (isinstance(value, str) and value == "none"):
         return f"no {option}" if option != "exposure" else "no control"
-    return f"{option}={value}" if isinstance(value, int | float) else describe(value)
+    is_telling = not isinstance(value, int | float) and option != "start"
+    return describe(value) if is_telling else f"{option}={describe(value)}"
 
 
 def _levels(option: str, values: Any) -> dict[Level, Any]:

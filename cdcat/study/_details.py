@@ -32,7 +32,7 @@ class Detail(NamedTuple):
 
 def _by_attribute(result: Result) -> Table:
     shares = result.accuracy_by_attribute()
-    return Table([(name,) for name in shares.index], shares.to_numpy(np.float64)[:, None])
+    return Table([(name,) for name in shares.index], np.asarray(shares, np.float64)[:, None])
 
 
 def _by_profile(result: Result) -> Table:

@@ -61,7 +61,9 @@ class _Describer(pickle.Pickler):
 
 def _content(value: Any) -> Any:
     if isinstance(value, FunctionType):
-        return None if _is_library(value.__globals__.get("__name__")) else _function(value)
+        is_nested = "<locals>" in value.__code__.co_qualname  # it may enclose the user's values
+        is_fixed = _is_library(value.__globals__.get("__name__")) and not is_nested
+        return None if is_fixed else _function(value)
     if isinstance(value, CodeType):
         return value.co_code, value.co_consts, value.co_names, value.co_varnames
     if isinstance(value, ModuleType):

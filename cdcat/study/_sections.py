@@ -27,6 +27,7 @@ FIGURES: dict[str, tuple[str, Any]] = {
     "usage_by_q": ("Item usage by q-vector", plots.usage_by_q),
     "usage_by_period": ("Item usage by period", plots.usage_by_period),
 }
+WIDE = (plots.accuracy_by_profile, plots.usage_by_q, plots.usage_by_period)
 
 
 def brief(result: StudyResult, table: Any, errors: bool = True) -> Any:
@@ -69,4 +70,5 @@ def sections(result: StudyResult) -> Iterator[Section]:
 def _figure(result: StudyResult, title: str, plot: Any, by: list[str] = GROUPS[:2]) -> Section:
     n_panels = len(result.conditions[by].drop_duplicates())
     text = f"The first {MAX_PANELS} of {n_panels:,} panels." if n_panels > MAX_PANELS else ""
-    return Section(title, text, draw=partial(plots.panels, plot, result, by, most=MAX_PANELS))
+    columns = 2 if plot in WIDE else 3
+    return Section(title, text, draw=partial(plots.panels, plot, result, by, columns, MAX_PANELS))

@@ -63,9 +63,10 @@ def _conditions(tables: Any, group: str, build: Callable[[dict[str, Any]], Any])
             for key in sorted(varied.keys() & table.keys()):
                 raise DesignError(f"{key} is both set and varied")
             for label, chosen in combinations(varied, name):
-                # TOML has no null, so "none" leaves an option at its default.
-                options = {key: one for key, one in (table | chosen).items() if one != "none"}
-                conditions.append(build(dict(options)))
+                options = table | chosen
+                # TOML has no null.
+                nulls = {key: None for key, value in options.items() if value == "none"}
+                conditions.append(build(options | nulls))
                 labels.append(label or Label(options.get("file") or describe(conditions[-1])))
     return by_label(labels, conditions, group)
 

@@ -65,7 +65,9 @@ class Baseline(Simulation):
     param_names = ("backend", "model")
 
     def setup(self, backend, model):
-        self.prepare(backend, kaplan_bank(model, seed=1), Design(max_items=10, start="random"), 20_000, 4000)
+        self.prepare(
+            backend, kaplan_bank(model, seed=1), Design(max_items=10, start="random"), 20_000, 4000
+        )
 
     def track_share_of_baseline_time(self, *_):
         return 1 / self.speedup()
@@ -127,7 +129,9 @@ class ManyExaminees(Simulation):
     param_names = ("backend",)
 
     def setup(self, backend):
-        self.prepare(backend, kaplan_bank(seed=1), Design(max_items=10, start="random"), 10**6, 10_000)
+        self.prepare(
+            backend, kaplan_bank(seed=1), Design(max_items=10, start="random"), 10**6, 10_000
+        )
 
     def time_two_threads(self, _):
         self.run(threads=2)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import threading
 from typing import Any
 
@@ -51,7 +52,7 @@ class ExposureCounts:
             return {"n_examinees": self.n_examinees, **metrics, "dead_ends": self.dead_ends}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return ExposureCounts, (self.bank,), {"_arrays": Counts(*map(np.copy, self._arrays))}
+        return ExposureCounts, (self.bank,), {"_arrays": copy.deepcopy(self._arrays)}
 
     def __repr__(self) -> str:
         return f"<ExposureCounts: {self.n_examinees:,} examinees, {len(self.bank):,} items>"

@@ -51,7 +51,7 @@ class Design:
     estimator: str = "map"
 
     def __post_init__(self) -> None:
-        checked = {
+        checked: dict[str, object] = {
             "index": checked_index(self.index),
             "max_items": whole_number(self.max_items, "max_items", error=DesignError),
             "min_items": whole_number(self.min_items, "min_items", error=DesignError),

@@ -214,7 +214,7 @@ def _bank(rng: np.random.Generator, layout: Layout, mix: ModelMix, quality: Qual
         raise BankError(
             "quality must be two ranges of probabilities, as ((0.05, 0.25), (0.75, 0.95))"
         )
-    low, high = (rng.uniform(*ends, size=len(layout.items)) for ends in ranges)
+    low, high = (rng.uniform(start, end, len(layout.items)) for start, end in ranges)
     models = _mixed_models(rng, mix, len(layout.items))
     additive = [model.replace("gdina", "acdm") for model in models]
     levels, offsets = spanning_levels(layout, additive, low, high), level_offsets(layout, models)

@@ -126,7 +126,7 @@ def spanning_levels(layout: Layout, models: Sequence[str], low: Floats, high: Fl
 
 
 def listed_levels(layout: Layout, models: Sequence[str], probabilities: Any) -> Floats:
-    """Return the levels from one entry per item: a list of them, or a mapping by reduced profile."""
+    """Return the levels from one entry per item: a list, or a mapping by reduced profile."""
     offsets = level_offsets(layout, models)
     levels = np.empty(offsets[-1])
     for item, entry in enumerate(per_label(probabilities, "probabilities", layout.items)):

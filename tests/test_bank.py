@@ -65,7 +65,7 @@ def test_a_rounded_prior_is_normalised():
 
 def test_a_hierarchy_keeps_only_the_permitted_profiles():
     bank = ItemBank.dina(
-        Q, 0.1, 0.1, attributes="a b c".split(), hierarchy=[("c", "a"), ("c", "b")]
+        Q, 0.1, 0.1, attributes=["a", "b", "c"], hierarchy=[("c", "a"), ("c", "b")]
     )
     assert bank.profiles == ("000", "001", "011", "101", "111")
     assert ItemBank.from_profiles(

@@ -23,7 +23,8 @@ def run(tmp_path, monkeypatch, capsys):
 
 
 def test_simulate_prints_what_the_api_returns(run):
-    line = "simulate bank.json --index gdi,mi --exposure rt:beta=1 --max-items 9 --threshold 0.8 --examinees 99 --seed 3"
+    line = "simulate bank.json --index gdi,mi --exposure rt:beta=1 --max-items 9"
+    line += " --threshold 0.8 --examinees 99 --seed 3"
     exposure = cdcat.exposure.RestrictiveThreshold(1)
     design = cdcat.Design(
         index="mi", max_items=9, stop=cdcat.ProfileThreshold(0.8), exposure=exposure

@@ -124,9 +124,10 @@ class Run:
 
     def _run_chunk(self, batch: Any, rows: slice) -> None:
         keys = examinee_keys(self.seed, rows.start, rows.stop - rows.start)
-        records = Records(*(array[rows] for array in self.records))
+        records = self.records.view(rows)
         if not self.is_fixed:
-            records = Records(*_step_arrays(len(keys), self.design.max_items), *records[2:])
+            items, given = _step_arrays(len(keys), self.design.max_items)
+            records = records._replace(items=items, answers=given)
         answers = self.answers
         if isinstance(answers, Simulated) and answers.sampler:
             answers.truth[rows] = answers.sampler(keys)
@@ -175,9 +176,10 @@ class Run:
         else:
             items, answers = _step_arrays(self.size, longest)
             while self.trimmed:
-                rows, *parts = self.trimmed.pop()
-                for whole, part in zip((items, answers), parts, strict=True):
-                    whole[rows, : part.shape[1]], whole[rows, part.shape[1] :] = part, -1
+                rows, own_items, own_answers = self.trimmed.pop()
+                used = own_items.shape[1]
+                items[rows, :used], answers[rows, :used] = own_items, own_answers
+                items[rows, used:] = answers[rows, used:] = -1
         return self.records._replace(items=items, answers=answers)
 
 

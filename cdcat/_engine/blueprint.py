@@ -54,7 +54,8 @@ class Blueprint:
 
     def _solve_packed(self, packed: bytes) -> Floats | None:
         n_quotas = len(self.matrix)
-        return _solve(self.matrix, *np.split(np.frombuffer(packed), [n_quotas, 2 * n_quotas]))
+        low, high, stock = np.split(np.frombuffer(packed), [n_quotas, 2 * n_quotas])
+        return _solve(self.matrix, low, high, stock)
 
 
 class Completion:
@@ -157,7 +158,11 @@ def _by_type(
 
 
 def _solve(
-    matrix: NDArray[np.int8], low: Floats, high: Floats, stock: Floats, whole: bool = True
+    matrix: NDArray[np.int8],
+    low: Floats,
+    high: Floats,
+    stock: NDArray[np.number],
+    whole: bool = True,
 ) -> Floats | None:
     from scipy.optimize import Bounds, LinearConstraint, milp
     from scipy.sparse import csc_array

@@ -63,7 +63,7 @@ def _start_groups(bank: ItemBank, design: Design) -> Ints:
 
 
 def _strata(bank: ItemBank, n_strata: int) -> Ints:
-    """Cut the bank into equal parts by discrimination. A hash, not the file's order, breaks ties."""
+    """Cut the bank into equal parts by discrimination; a hash, not the order, breaks ties."""
     if n_strata > len(bank):
         raise DesignError(f"strata is {n_strata}, but the bank has {len(bank)} items")
     discrimination = bank._levels[bank._offsets[1:] - 1] - bank._levels[bank._offsets[:-1]]
@@ -90,8 +90,9 @@ def _check_exposure_limits(bank: ItemBank, rule: Rule) -> None:
         ("overlap", rule.goal, usual_length, shared / usual_length),
     ):
         if 0 < wanted < lowest * (1 - 1e-12):
+            rounded_up = math.ceil(lowest * 1e6 - 1e-6) / 1e6
             start = " and this start rule" if n_fixed or len(pool_sizes) else ""
             raise DesignError(
                 f"{option}={wanted:g} cannot be met: with tests of {length} items, a bank of "
-                f"{len(bank)}{start}, the lowest possible is {math.ceil(lowest * 1e6 - 1e-6) / 1e6:g}"
+                f"{len(bank)}{start}, the lowest possible is {rounded_up:g}"
             )

@@ -83,7 +83,8 @@ class LiveTest:
         self.reason: int = Reason.GOING
         self._bank, self._pick = bank, prepared.rule.pick
         self._index = None if isinstance(design.index, str) else design.index
-        self._completion = prepared.blueprint and Completion(prepared.blueprint, given, excluded)
+        blueprint = prepared.blueprint
+        self._completion = Completion(blueprint, given, excluded) if blueprint else None
         if len(excluded):
             self.kernel.exclude(excluded)
 

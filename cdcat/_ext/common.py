@@ -144,6 +144,9 @@ class Records(NamedTuple):
     probabilities: Floats
     mastery: Floats
 
+    def view(self, rows: slice) -> "Records":
+        return Records._make(array[rows] for array in self)
+
 
 def aligned_zeros(size: int) -> Floats:
     """Return zeros that start on a cache line, where vector loads are fastest."""
@@ -185,7 +188,8 @@ def mix(values: Keys) -> Keys:
 def uniform(keys: Keys, stream: int, step: int, items: ArrayLike = 0) -> Floats:
     """Return the draw in [0, 1) for an examinee's key, a purpose, a step and an item."""
     counters = np.asarray(items).astype(np.uint64) + np.uint64(stream << 56 | step << 28)
-    return (mix(keys + counters) >> np.uint64(11)).view(np.int64) * 2.0**-53
+    bits = (mix(keys + counters) >> np.uint64(11)).view(np.int64)
+    return np.multiply(bits, 2.0**-53, dtype=np.float64)
 
 
 def draw_answers(source: Items, keys: Keys, truth: Ints, items: Ints) -> NDArray[np.int8]:

@@ -110,8 +110,8 @@ class Batch:
             if len(ended):
                 done = rows[ended]
                 records.lengths[done], records.reasons[done] = lanes.step, reasons[ended]
-                for array, values in zip(records[4:], lanes.report(ended), strict=True):
-                    array[done] = values
+                report = lanes.report(ended)
+                records.estimates[done], records.probabilities[done], records.mastery[done] = report
                 lanes.keep(reasons == 0)
             return reasons == 0
 

@@ -108,9 +108,8 @@ def compare(args: argparse.Namespace, run: Callable[[Design, int], Result], bank
         print_json({"version": version(), "seed": seed, "results": rows})
         return
     print(f"{version()}; seed {seed}")
-    print(
-        f"{rows[0]['n_examinees']:,} examinees, {len(bank):,} items, {len(bank.attributes)} attributes\n"
-    )
+    size = rows[0]["n_examinees"]
+    print(f"{size:,} examinees, {len(bank):,} items, {len(bank.attributes)} attributes\n")
     unused = [name for name in ("cut_off", "dead_ends") if not any(row[name] for row in rows)]
     columns = ["design", *(name for name in SHOWN if name in rows[0] and name not in unused)]
     print_table([{name: row[name] for name in columns} for row in rows])

@@ -85,6 +85,20 @@ def test_restoring_at_every_turn_changes_nothing(method, constraints, seed, inde
         assert mine.tolist() == theirs.tolist()
 
 
+@pytest.mark.xfail(strict=True, reason="Completion.ruled_out carries over from step to step")
+def test_restoring_changes_nothing_when_only_the_solver_rules_items_out():
+    bank = cdcat.generate.random_bank(20, 5, max_required=2, seed=2)
+    bank = bank.replace(metadata={"content": list("abcd") * 5})
+    tight = [AttributeMinimum(2), ContentRange(maximum=2)]
+    design = Design(max_items=6, exposure="randomesque", constraints=tight)
+    for examinee in range(6):
+        session, rng = Session(bank, design, 1, examinee), np.random.default_rng(examinee)
+        for _ in range(6):
+            restored = Session.from_json(session.to_json(), bank)
+            assert restored.next_item() == session.next_item()
+            session.answer(session.next_item(), rng.integers(2))
+
+
 def test_the_state_is_small_whatever_the_attributes():
     bank = cdcat.generate.random_bank(80, 12, seed=1)
     session = started(bank, Design(max_items=20), n_answers=20)

@@ -312,6 +312,7 @@ def serve(store, examinees, log):
         for examinee in examinees:
             while (item := exam.next_item(examinee)) is not None:
                 stream.write(json.dumps([examinee, item, None]).encode() + b"\n")
+                time.sleep(rng.uniform(0, 0.004))
                 with suppress(SessionError):  # the other worker on this examinee may disagree
                     exam.answer(examinee, item, answer := rng.randrange(2))
                     stream.write(json.dumps([examinee, item, answer]).encode() + b"\n")

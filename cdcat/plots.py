@@ -13,6 +13,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from cdcat._options import one_of
 from cdcat.errors import CdcatError, DataError
@@ -22,7 +23,6 @@ from cdcat.study._details import DETAILS, PERIOD, Average
 from cdcat.study._result import GROUPS, StudyResult
 
 if TYPE_CHECKING:
-    import pandas as pd
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
@@ -156,13 +156,13 @@ def panels(
     most: int | None = None,
     **options: Any,
 ) -> Figure:
-    """Return a plot for each value of the columns `by`, up to `most` of them, on one scale."""
+    """Return a plot for each value of the columns `by`, up to `most`. Each row has one scale."""
     by = [
         one_of(name, "column", result.conditions.columns.tolist())
         for name in ([by] if isinstance(by, str) else by)
     ]
     levels = result.conditions[by].dropna().drop_duplicates()
-    levels = levels.sort_values(by, key=lambda column: column.factorize()[0])  # type: ignore[arg-type,return-value]
+    levels = levels.sort_values(by, key=lambda column: column.factorize()[0])
     titled = [name for name in by if levels[name].nunique() > 1]
     chosen: list[Any] = levels[:most].to_dict("records")
     columns = 2 if len(chosen) == 4 and columns == 3 else min(columns, len(chosen))
@@ -179,7 +179,7 @@ def panels(
             texts = (text.get_text() for text in legend.get_texts())
             entries |= dict(zip(texts, legend.legend_handles, strict=True))
             legend.remove()
-    _share_scales(axes)
+    _share_scales(axes, columns)
     width, height = min(4 + 3.5 * columns, 12.6), 4.0 if len(axes) == 1 else 3.2 * rows
     if entries:
         n_columns = max(1, min(len(entries), int(width / (0.7 + 0.08 * max(map(len, entries))))))
@@ -189,12 +189,14 @@ def panels(
     return figure
 
 
-def _share_scales(axes: list[Axes]) -> None:
+def _share_scales(axes: list[Axes], columns: int) -> None:
     """Let panels be compared by eye."""
-    bounds = [ax.get_ybound() for ax in axes]
+    for start in range(0, len(axes), columns):
+        row = axes[start : start + columns]
+        bounds = [ax.get_ybound() for ax in row]
+        for ax in row:
+            ax.set_ybound(float(np.min(bounds)), float(np.max(bounds)))
     coloured = [part for ax in axes for part in ax.collections if part.colorbar]
-    for ax in axes:
-        ax.set_ybound(float(np.min(bounds)), float(np.max(bounds)))
     for part in coloured:
         part.set_clim(0, max(one.get_clim()[1] for one in coloured))
 
@@ -212,8 +214,6 @@ def _axes(ax: Axes | None) -> Axes:
 
 def _series(source: Source, name: str) -> dict[str, pd.DataFrame]:
     """Return the summary or a detail of each series, by label."""
-    import pandas as pd
-
     if isinstance(source, StudyResult):
         table = source.summary() if name == "summary" else source.detail(name)
         telling = [group for group in GROUPS if table[group].nunique() > 1] or ["design"]

@@ -77,8 +77,10 @@ def test_suns_orderings_hold_on_average_over_banks():
     summary = cdcat.Study(main_study.banks, designs, 2000, replications=2).run().summary()
     means = summary.pivot(index=sun2021.KEYS, columns="method")
     pccr, chi2 = means["pccr"], means["chi2"]
-    # At DINA's ceiling, the methods differ by an examinee or two among thousands.
-    assert (pccr["pwkl"] >= pccr.max(axis=1) - 0.001).all()
+    # Near DINA's ceiling PWKL leads by less than 4,000 examinees can show, so allow for chance.
+    errors = 2 - pccr["pwkl"] - pccr.max(axis=1)
+    assert (pccr.max(axis=1) - pccr["pwkl"] <= 3 * (errors / 4000) ** 0.5).all()
+    assert (pccr.loc["rrum"].idxmax(axis=1) == "pwkl").all()
     assert pccr.mean().idxmax() == "pwkl"
     assert (pccr.idxmin(axis=1) == "random").all()
     rrum = pccr.loc["rrum"]
@@ -99,7 +101,9 @@ def test_suns_command_writes_every_table(tmp_path, capsys):
     assert (tmp_path / "tradeoff.svg").exists()
     usage = pd.DataFrame(tables["table4"]).pivot(index=["model", "max_items"], columns="method")
     n_holding = (usage["chi2", "sdbs"].round(3) > usage["chi2", "rp"].round(3)).sum()
-    (claim,) = (row for row in tables["findings"] if row["conditions"] == "K=6")
+    (claim,) = (
+        row for row in tables["findings"] if (row["measure"], row["conditions"]) == ("chi2", "K=6")
+    )
     assert (claim["claim"], claim["holds in"]) == ("sdbs > rp", f"{n_holding} of 4")
 
 

@@ -103,6 +103,13 @@ def test_details_are_weighted_means_over_replications():
     assert curve["pccr"].iloc[-1] == pytest.approx(result.summary()["pccr"].item())
 
 
+def test_a_period_is_averaged_over_the_replications_that_reach_it():
+    result = run(BANK, DESIGNS["stops"], 1, replications=12, details="usage_by_period")
+    assert result.replications()["max_length"].min() <= 5
+    totals = result.detail("usage_by_period").groupby("period")["share"].sum()
+    assert totals[[1, 2]].tolist() == pytest.approx([1, 1])
+
+
 @pytest.mark.parametrize(
     "options", [{"correlation": 0.6, "mastery": 0.3}, {"distribution": {"000": 0.2, "110": 0.8}}]
 )
@@ -188,6 +195,7 @@ def test_finished_replications_are_let_go(workers):
         (lambda: run(designs={"long": Design(max_items=99)}), "design 'long': max_items is 99"),
         (lambda: run(designs=[]), "designs is empty"),
         (lambda: run(designs=[Design(max_items=2)] * 2), "different names"),
+        (lambda: run((BANK, BANK)), "give two banks as"),
         (lambda: run("bank.csv"), "see read_bank"),
         (lambda: run(lambda: BANK), "seed="),
         (lambda: run(lambda seed: None), "must return an ItemBank"),

@@ -5,7 +5,7 @@ import signal
 import sqlite3
 import subprocess
 import sys
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 
 import pytest
@@ -65,7 +65,7 @@ def test_no_change_reuses_a_cell(cells_run):
         {"banks": lambda seed: small_bank("dino", seed=seed)},
         {"banks": lambda seed: small_bank("acdm", seed=seed)},
         {"banks": bank},
-        {"banks": (bank, small_bank(seed=2))},
+        {"banks": [(bank, small_bank(seed=2))]},
     ]
     assert [cells_run(**change) for change in changes] == [2] * len(changes)
 
@@ -168,9 +168,10 @@ def test_a_cluster_that_loses_a_worker_gives_the_serial_numbers(tmp_path):
     parent, marker = os.getpid(), str(tmp_path / "killed")
 
     def deadly(bank, posterior):
-        if os.getpid() != parent and not os.path.exists(marker):
-            os.mkdir(marker)
-            os.kill(os.getpid(), signal.SIGKILL)
+        if os.getpid() != parent:
+            with suppress(FileExistsError):  # only the first worker to come here dies
+                os.mkdir(marker)
+                os.kill(os.getpid(), signal.SIGKILL)
         return bank.success @ posterior
 
     designs = vary(Design(max_items=3), index=["gdi", "pwkl", deadly])

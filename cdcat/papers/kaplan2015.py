@@ -117,8 +117,9 @@ def reproduce(
     for number, (model, name) in enumerate(MODELS.items(), start=5):
         sections[f"table{number}"] = Section(
             f"Table {number}. Test lengths under {name}",
-            f"“Plus one” is our mean with one item added. Our range is that of one bank, "
-            f"averaged over banks and rounded. {SPREAD}",
+            f"“Plus one” is our mean with one item added. Our minimum and maximum are averaged "
+            "over banks and rounded. Our CV is over all examinees; the paper's seems to be within "
+            f"profiles, and so is smaller. {SPREAD}",
             lengths[lengths["model"] == model].drop(columns="model"),
             keys=3,
             digits=2,

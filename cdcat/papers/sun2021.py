@@ -36,6 +36,11 @@ SPREAD = (
     "priced is cdcat's own method, with GDI and its default goal, and is not in the paper."
 )
 ALL = "max_items > 0"
+DINA_4, RRUM_4, DINA_6, RRUM_6 = (
+    f"model == '{model}' and n_attributes == {size}"
+    for size in (4, 6)
+    for model in ("dina", "rrum")
+)
 
 # A measure, the conditions that the claim covers, and the methods from highest to lowest.
 ORDERINGS = [
@@ -53,11 +58,16 @@ ORDERINGS = [
     ("overused", "n_attributes == 4", "pwkl >= rt, brt, rp, sdbs"),
     ("underused", ALL, "rt, brt >= rp, sdbs"),
     ("overused", ALL, "rt, brt >= rp, sdbs"),
-    ("underused", "n_attributes == 4 and (model == 'rrum' or max_items == 25)", "rt > brt"),
+    ("underused", RRUM_4, "rt > brt"),
+    ("underused", f"{DINA_4} and max_items == 25", "rt > brt"),
+    ("underused", f"{DINA_4} and max_items == 40", "brt >= rt"),
+    ("underused", DINA_6, "sdbs >= rp"),
+    ("underused", f"{RRUM_6} and max_items == 25", "rp > sdbs"),
+    ("underused", f"{RRUM_6} and max_items == 40", "sdbs >= rp"),
+    ("overused", "n_attributes == 6", "sdbs >= rp"),
 ]
 
 # A measure, the conditions, a method, the methods subtracted from it, and the published range.
-DINA_4, RRUM_4 = (f"model == '{model}' and n_attributes == 4" for model in ("dina", "rrum"))
 RANGES = [
     ("pccr", f"{DINA_4} and max_items == 25", "rt", "rp, sdbs, brt", "0.003 to 0.007"),
     ("pccr", f"{DINA_4} and max_items == 40", "rt", "rp, sdbs, brt", "0"),
@@ -111,7 +121,9 @@ def reproduce(
         "findings": Section(
             "The paper's orderings",
             "Each is checked in every condition that it covers, on means over banks rounded to "
-            "three decimals. K is the number of attributes.",
+            "three decimals. K is the number of attributes. pccr and accr are the shares of "
+            "profiles and of attributes classified correctly; underused and overused are the "
+            "shares of items seen by under 2% and over 20% of examinees.",
             pd.DataFrame(_orderings(main)),
         ),
         "ranges": Section(

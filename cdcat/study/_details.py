@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd  # loaded up front: cells on several threads must not race to import it
 
 from cdcat._ext.common import Floats
 from cdcat.results import Result
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 PERIOD = 5
 
@@ -94,7 +93,9 @@ class Average:
     """The running mean of one detail over replications, whose rows need not be the same."""
 
     def __init__(self, detail: Detail) -> None:
-        self.detail, self.n_added = detail, 0
+        self.detail = detail
+        # By all keys but the last: a period counts only the replications that reach it.
+        self._n_added: Counter[tuple[Any, ...]] = Counter()
         self._rows: dict[tuple[Any, ...], int] = {}
         self._sums = np.zeros((3, 0, len(detail.measures)))  # of 1, the values and their squares
 
@@ -110,14 +111,14 @@ class Average:
         self._sums[0, rows] += 1
         self._sums[1, rows] += values
         self._sums[2, rows] += values**2
-        self.n_added += 1
+        self._n_added.update({label[:-1] for label in labels or [()]})
         return self
 
     def columns(self) -> dict[str, Any]:
         """Return the keys, then each measure's mean and its standard error."""
         counts, sums, squares = self._sums
         if self.detail.absent_is_zero:
-            counts = np.full_like(counts, self.n_added)
+            counts = np.array([[self._n_added[label[:-1]]] for label in self._rows or [()]])
         means = sums / counts
         variances = np.maximum(squares / counts - means**2, 0)
         errors = np.sqrt(variances / np.where(counts > 1, counts - 1, np.nan))
@@ -130,8 +131,6 @@ class Average:
 
 def stacked(averages: list[Average]) -> tuple[pd.DataFrame, Any]:
     """Return the averages as one table, and for each row the place of its average."""
-    import pandas as pd
-
     parts = [average.columns() for average in averages]
     frame = pd.DataFrame({name: np.concatenate([p[name] for p in parts]) for name in parts[0]})
     sizes = [len(next(iter(part.values()))) for part in parts]

@@ -87,7 +87,7 @@ def outcomes(
 @contextmanager
 def _dask(address: str) -> Iterator[tuple[Executor, int]]:
     try:
-        from distributed import Client
+        from distributed import Client, KilledWorker
     except ImportError:
         raise CdcatError("a Dask cluster needs the package distributed: install it") from None
     try:
@@ -95,7 +95,10 @@ def _dask(address: str) -> Iterator[tuple[Executor, int]]:
     except (OSError, ValueError) as error:
         raise CdcatError(f"cannot reach a Dask scheduler at {address!r}: {error}") from None
     with client:
-        yield client.get_executor(pure=False), sum(client.nthreads().values())
+        try:
+            yield client.get_executor(pure=False), sum(client.nthreads().values())
+        except KilledWorker as error:
+            raise CdcatError(f"a cell ends every worker that runs it: {error}") from None
 
 
 def _require_picklable(indices: list[object]) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from cdcat._labelled import axis_labels, is_pandas
+from cdcat._labelled import axis_labels
 from cdcat._options import whole_number
 from cdcat.bank import ItemBank
 from cdcat.errors import DataError
@@ -78,7 +78,7 @@ def plain(value: Any) -> Any:
     """Return options as JSON holds them, with the labels that they are matched by."""
     if (labels := axis_labels(value, 0)) is not None and getattr(value, "ndim", 1) == 1:
         return {str(label): plain(value[label]) for label in labels}
-    if is_pandas(value) or isinstance(value, np.ndarray | np.generic):
+    if hasattr(value, "__array__"):
         return np.asarray(value).tolist()
     if isinstance(value, list | tuple):
         return [plain(entry) for entry in value]

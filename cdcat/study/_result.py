@@ -7,18 +7,16 @@ import json
 from collections import Counter
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from cdcat._options import some, suggestion
 from cdcat.errors import DataError
 from cdcat.files import write_csv, write_text
 from cdcat.files._disk import FilePath, as_path, naming, read_bytes
 from cdcat.study._details import DETAILS, Average, stacked
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 FORMAT = "cdcat-study"
 VERSION = 1
@@ -102,7 +100,7 @@ class StudyResult:
             "conditions": _columns(self.conditions),
             "tables": {name: _columns(table) for name, table in self._tables.items()},
         }
-        write_text(target / RESULT_FILE, json.dumps(stored, allow_nan=False) + "\n")
+        write_text(target / RESULT_FILE, json.dumps(stored) + "\n")
         tables = {
             "summary": self.summary(),
             "differences": self.differences(),
@@ -162,8 +160,6 @@ class StudyResult:
         return np.ascontiguousarray(numbers).reshape(len(self.conditions), -1, numbers.shape[1])
 
     def _means(self, numbers: Any, index: Any) -> pd.DataFrame:
-        import pandas as pd
-
         size, means = numbers.shape[1], numbers.mean(axis=1)
         errors = numbers.std(axis=1, ddof=1) / size**0.5 if size > 1 else means * np.nan
         columns: dict[str, Any] = {"replications": size}
@@ -173,8 +169,6 @@ class StudyResult:
         return pd.DataFrame(columns, index)
 
     def _labelled(self, table: pd.DataFrame) -> pd.DataFrame:
-        import pandas as pd
-
         parts = self.conditions.loc[table.index], table
         return pd.concat([part.reset_index(drop=True) for part in parts], axis=1)
 
@@ -200,8 +194,6 @@ def assembled(
     averages: dict[str, list[Average]],
 ) -> StudyResult:
     """Return the result of a run. Each measure lists all replications of a condition together."""
-    import pandas as pd
-
     conditions = pd.DataFrame(_conditions(groups, measures))
     rows, replications = np.divmod(np.arange(len(conditions) * len(seeds)), len(seeds))
     columns = {"replication": replications + 1, "seed": np.array(seeds)[replications], **measures}
@@ -243,8 +235,6 @@ def _columns(table: pd.DataFrame) -> dict[str, Any]:
 
 
 def _frame(stored: dict[str, Any]) -> pd.DataFrame:
-    import pandas as pd
-
     columns = {
         name: [np.nan if cell is None else cell for cell in cells]
         for name, cells in stored["columns"].items()

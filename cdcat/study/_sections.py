@@ -42,12 +42,14 @@ def brief(result: StudyResult, table: Any, errors: bool = True) -> Any:
 def sections(result: StudyResult) -> Iterator[Section]:
     summary, differences = result.summary(), result.differences()
     table = brief(result, summary)
-    glossary = "; ".join(f"{name} is {words}" for name, words in MEASURES.items() if name in table)
+    glossary = "; ".join(
+        f"{name.replace('_', ' ')} is {words}" for name, words in MEASURES.items() if name in table
+    )
     size = result.record["replications"]
     basis = f"Means over {size:,} replications, ± their Monte Carlo standard errors"
     if size == 1:
         basis = "One replication, which gives no standard errors"
-    yield Section("Summary", f"{basis}. {glossary}.", table)
+    yield Section("Summary", f"{basis}. Here {glossary}.", table)
     if len(differences):
         yield Section(
             "Paired differences",
@@ -56,9 +58,12 @@ def sections(result: StudyResult) -> Iterator[Section]:
             brief(result, differences),
         )
         yield _figure(result, "Accuracy against overlap", plots.accuracy_against_overlap)
+    varying = summary.loc[summary["min_length"] < summary["max_length"], "design"].tolist()
     for name in result.details:
-        is_dull = name == "test_lengths" and not summary["sd_length"].round(9).any()
-        if name in FIGURES and not is_dull:
+        if name == "test_lengths":
+            if varying:
+                yield _figure(result.select(design=varying), *FIGURES[name])
+        elif name in FIGURES:
             by = GROUPS if name == "usage_by_period" else GROUPS[:2]
             yield _figure(result, *FIGURES[name], by)
     if "accuracy_by_attribute" in result.details:

@@ -39,7 +39,7 @@ class Study:
     condition, such as `vary` returns.
 
     banks: an `ItemBank`, or a function that takes `seed=` and returns one for each replication.
-        Either may be a pair (bank, true_bank), where the answers come from the second.
+        An entry, or what it returns, may be a pair (bank, true_bank): answers come from the second.
     populations: a `Population`, or a number of examinees to draw from the bank's prior.
     seed: fixes every number. Within a replication, all designs meet the same examinees and answers.
     details: the names in `DETAILS` of the tables to measure beside the summary.
@@ -56,7 +56,9 @@ class Study:
         details: Iterable[str] = ("test_lengths", "exposure_rates"),
         title: str = "Simulation study",
     ) -> None:
-        self.banks = labelled([banks] if _is_pair(banks) else banks, "banks", _checked_bank)
+        if _is_pair(banks):
+            raise BankError("give two banks as [one, other], or a pair as [(bank, true_bank)]")
+        self.banks = labelled(banks, "banks", _checked_bank)
         self.designs: dict[str, Design] = labelled(designs, "designs", require_design)
         self.populations: dict[str, Population] = labelled(
             populations, "populations", _checked_population

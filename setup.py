@@ -17,18 +17,32 @@ MSVC = PLATFORM.startswith("win")
 X86 = PLATFORM.endswith("x86_64") and not MSVC
 CHECKED = os.environ.get("CDCAT_CHECKED_BUILD") == "1"
 
-# gcc vectorises a short fixed-length loop well only if it has not unrolled it first.
-GCC_FLAGS = ["-O3", "-g0", "-fno-trapping-math", "--param=max-completely-peel-times=4"]
+GCC_FLAGS = [
+    "-O3",
+    "-g0",
+    "-fno-trapping-math",
+    # gcc vectorises a short fixed-length loop well only if it has not unrolled it first.
+    "--param=max-completely-peel-times=4",
+]
+ENGINE_FLAGS = [
+    # The engine meets no NaN or infinity, so a maximum can be one vector instruction.
+    "-ffinite-math-only",
+    "-fno-signed-zeros",
+    "-fno-loop-unroll-and-jam",
+    # Its inline helpers are written to be specialised by their constant arguments.
+    "-DCYTHON_INLINE=inline __attribute__((always_inline))",
+]
 
 
 def extensions() -> list[Extension]:
     found = []
     for source in sorted(Path("cdcat/_ext").glob("*.pyx")):
-        vector_flags = INSTRUCTION_SETS.get(source.stem.rpartition("_")[2], [])
-        if X86 or not (vector_flags or source.stem == "cpu"):
-            flags = [] if MSVC else GCC_FLAGS + vector_flags
-            name = f"cdcat._ext.{source.stem}"
-            found.append(Extension(name, [source.as_posix()], extra_compile_args=flags))
+        kernel, _, variant = source.stem.partition("_")
+        if X86 or not (variant or kernel == "cpu"):
+            flags = GCC_FLAGS + INSTRUCTION_SETS.get(variant, [])
+            flags += ENGINE_FLAGS if kernel == "engine" else []
+            name, paths = f"cdcat._ext.{source.stem}", [source.as_posix()]
+            found.append(Extension(name, paths, extra_compile_args=[] if MSVC else flags))
     return found
 
 

@@ -55,8 +55,8 @@ class ItemGroups:
         self.required, self.targets = required[is_first], targets[is_first]
         self.n_cells = sizes[self.members[is_first]]
         self.cell_starts = np.r_[0, self.n_cells.cumsum()]
-        self.group_of = np.empty(len(bank), dtype=np.int64)
-        self.group_of[self.members] = is_first.cumsum() - 1
+        self.slots = np.argsort(self.members)
+        self.group_of = (is_first.cumsum() - 1)[self.slots]
         # For each of the bank's levels: its item, and its cell within that item.
         self.level_items = np.arange(len(bank)).repeat(sizes)
         self.level_cells = np.arange(len(items.levels)) - items.offsets[self.level_items]

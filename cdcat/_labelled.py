@@ -1,6 +1,5 @@
 """Users' arrays, mappings and pandas objects as arrays, matched by label where they have any."""
 
-import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -13,8 +12,7 @@ from cdcat.errors import BankError
 
 def is_pandas(value: object) -> bool:
     """Tell a Series or DataFrame without paying for the import of pandas."""
-    pandas = sys.modules.get("pandas")
-    return pandas is not None and isinstance(value, pandas.Series | pandas.DataFrame)
+    return hasattr(value, "iloc") and hasattr(value, "axes")
 
 
 def axis_labels(value: Any, axis: int) -> list[Any] | None:

@@ -120,7 +120,7 @@ class Randomesque(ExposureMethod):
         self._check_whole("size")
 
     def _settings(self) -> dict[str, Any]:
-        return {"pick": Pick.TOP_N, "n_best": self.size}
+        return {"n_best": self.size}
 
 
 @dataclass(frozen=True)

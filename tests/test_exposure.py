@@ -13,6 +13,7 @@ from cdcat._ext.common import PRICE, Stream, uniform
 from cdcat.generate import random_bank, random_responses, sun_bank
 
 BANK = naive.mixed_bank(50, 4, seed=2)
+SLOTS = cdcat._groups.item_groups(BANK).slots  # the numbers by which items get their draws
 LENGTH = 10
 
 
@@ -73,11 +74,11 @@ def test_each_choice_is_the_one_that_the_definition_gives(method, stop):
                 "info": (BANK.success - (BANK.success @ posterior)[:, None]) ** 2 @ posterior,
                 "pool": [j for j in everything if j not in before and (not cap or rates[j] < cap)],
                 "x": max(step / LENGTH, certainty),
-                "noise": uniform(key, Stream.NOISE, step, everything),
+                "noise": uniform(key, Stream.NOISE, step, SLOTS),
                 "rates": rates,
             }
             choices = naive_choices(method, test)
-            assert item == choices[uniform(key, Stream.DRAW, step, choices).argmax()]
+            assert item == choices[uniform(key, Stream.DRAW, step, SLOTS[choices]).argmax()]
             counts[item] += 1
 
 
@@ -91,7 +92,7 @@ def test_online_methods_follow_their_definitions(method):
             [],
             row + 1,
         )
-        draws = uniform(examinee_keys(1, row, 1), Stream.ACCEPT, 0, np.arange(len(BANK)))
+        draws = uniform(examinee_keys(1, row, 1), Stream.ACCEPT, 0, SLOTS)
         for step in range(LENGTH):
             posterior = naive.posterior(BANK, given, answers[given])
             info = cdcat.item_scores(BANK, posterior)

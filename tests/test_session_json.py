@@ -85,7 +85,6 @@ def test_restoring_at_every_turn_changes_nothing(method, constraints, seed, inde
         assert mine.tolist() == theirs.tolist()
 
 
-@pytest.mark.xfail(strict=True, reason="Completion.ruled_out carries over from step to step")
 def test_restoring_changes_nothing_when_only_the_solver_rules_items_out():
     bank = cdcat.generate.random_bank(20, 5, max_required=2, seed=2)
     bank = bank.replace(metadata={"content": list("abcd") * 5})

@@ -43,7 +43,9 @@ def refuse_oversized(n_examinees: int, bank: ItemBank, design: Design) -> None:
 
 
 def side_by_side(prepared: Prepared, n_examinees: int) -> bool:
-    return n_examinees >= LANES // 2 and prepared.tables.plan.size * LANES * 8 <= LANE_BYTES
+    return (
+        n_examinees >= LANES // 2 and prepared.tables.plan.compiled_size * LANES * 8 <= LANE_BYTES
+    )
 
 
 class Run:

@@ -94,7 +94,7 @@ class Completion:
         return open_types[blueprint.type_of]
 
     def accept(self, item: int) -> bool:
-        """Take the item if some completion includes it; otherwise rule its type out for good."""
+        """Take the item if some completion includes it; otherwise rule its type out for this step."""
         kind = self.blueprint.type_of[item]
         counted = self.blueprint.matrix[:, kind]
         shortfall, room, stock = self.shortfall - counted, self.room - counted, self.stock.copy()
@@ -106,6 +106,8 @@ class Completion:
             self.ruled_out[kind] = True
             return False
         self.shortfall, self.room, self.stock, self.rest = shortfall, room, stock, rest
+        # A restored test knows nothing of earlier refusals, and must pick the same.
+        self.ruled_out[:] = False
         return True
 
     def _swapped(self, kind: int, shortfall: Floats, room: Floats) -> Floats | None:

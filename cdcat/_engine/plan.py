@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from cdcat._ext.common import Ints, Plan
 
 EMPTY = -1  # the address of a row without mass
+MEAN_SHORT_ROW = 6
+MAX_SINGLES = 2**21
 
 
 def plan_masses(
@@ -58,8 +60,32 @@ def plan_masses(
         addresses = np.where(needed, out, unchanged)[starts_row.cumsum() - 1]
         scratch += 2 * length
     walk = np.argsort(np.concatenate(owners), kind="stable")
-    size = first_mass + len(required)
-    return Plan(np.concatenate(sums)[walk], np.concatenate(kept_pairs), zero, first_mass, size)
+    ordered, all_pairs = np.concatenate(sums)[walk], np.concatenate(kept_pairs)
+    singles = _singles(ordered, all_pairs, zero, first_mass)
+    return Plan(ordered, all_pairs, singles, zero, first_mass, first_mass + len(required))
+
+
+def _singles(
+    sums: NDArray[np.int32], pairs: NDArray[np.int32], zero: int, first_mass: int
+) -> NDArray[np.int32]:
+    """Spell out a plan of short rows, whose loops would cost more than their additions."""
+    lengths = sums[:, 3]
+    if lengths.sum() > min(MEAN_SHORT_ROW * len(sums), MAX_SINGLES):
+        return np.empty((0, 2), dtype=np.int32)
+    rows = sums.repeat(lengths, axis=0)
+    times = np.arange(len(rows))
+    places = np.tile((times - (lengths.cumsum() - lengths).repeat(lengths))[:, None], 3)
+    paired = rows[:, 4] >= 0
+    places[paired, 1:] = pairs[rows[paired, 4] + places[paired, 0]]
+    addresses = np.where((rows[:, :3] | places) >= 0, rows[:, :3] + places, zero)
+    outs, operands = addresses[:, 0], addresses[:, 1:]
+    # Longest rows first and the masses last, so that no addition waits for the one before it.
+    order = np.argsort(np.where(outs >= first_mass, outs, -rows[:, 3]), kind="stable")
+    # An operand in scratch is the result of the latest addition that wrote there.
+    writes = np.sort(outs * len(rows) + times)
+    writers = writes[np.searchsorted(writes, operands * len(rows) + times[:, None]) - 1] % len(rows)
+    renamed = np.where(operands > zero, zero + 1 + np.argsort(order)[writers], operands)
+    return renamed[order].astype(np.int32)
 
 
 def _symbols(required: Ints, targets: Ints, bit: int) -> NDArray[np.int8]:

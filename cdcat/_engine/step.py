@@ -17,6 +17,7 @@ from cdcat.errors import DesignError
 
 NO_ITEMS: Ints = np.zeros(0, dtype=np.int64)
 KEPT_DESIGNS = 32
+MAX_SCORE = 1e100
 
 
 class Prepared:
@@ -54,8 +55,9 @@ def custom_scores(index: IndexFunction, bank: ItemBank, posterior: Floats) -> Fl
     if np.ndim(returned) == 0 and not isinstance(returned, dict):
         raise DesignError(f"{name} must be one score per item, not {returned!r}")
     scores = aligned(returned, name, bank.items, error=DesignError)
-    for item in np.flatnonzero(~np.isfinite(scores))[:1]:
-        raise DesignError(f"{name} is {scores[item]} for item {bank.items[item]!r}")
+    for item in np.flatnonzero(~(abs(scores) <= MAX_SCORE))[:1]:
+        found = f"{scores[item]} for item {bank.items[item]!r}"
+        raise DesignError(f"{name} is {found}; scores must lie within ±{MAX_SCORE:g}")
     return np.ascontiguousarray(scores)
 
 

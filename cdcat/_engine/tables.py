@@ -31,7 +31,7 @@ def _tables(bank: ItemBank, index: int, binary: bool) -> Tables:
     )
     plan, split_cells = bank._memo(("plan", binary), partial(_plan, bank, binary))
     terms, term_starts, strides = _tiled_terms(groups, index, likelihoods)
-    ranked, gains = _ranked_gains(groups, index, likelihoods, items.offsets)
+    gains, ranked, ranked_gains = _ranked_gains(groups, index, likelihoods, items.offsets)
     gaps, gap_starts = _gaps(groups, index, likelihoods, items.offsets)
     return Tables(
         profiles=bank._layout.space.masks,
@@ -41,6 +41,7 @@ def _tables(bank: ItemBank, index: int, binary: bool) -> Tables:
         safe_updates=int(HEADROOM_BITS / -np.log2(likelihoods.min())),
         group_of=groups.group_of,
         members=groups.members,
+        slots=groups.slots,
         member_starts=groups.starts,
         required=groups.required,
         targets=groups.targets,
@@ -52,6 +53,7 @@ def _tables(bank: ItemBank, index: int, binary: bool) -> Tables:
         strides=strides,
         ranked=ranked,
         gains=gains,
+        ranked_gains=ranked_gains,
         gaps=gaps,
         gap_starts=gap_starts,
     )
@@ -105,12 +107,13 @@ def _tiled_terms(
     # Padding a tiny group would waste memory, so its tile reads on into the next cell instead.
     strides = np.where(n_members < TILE // 2, n_members, _whole_tiles(n_members))
     term_starts = np.r_[0, _whole_tiles(strides * groups.n_cells).cumsum()]
-    ranks = np.argsort(groups.members) - groups.starts[groups.group_of]
+    ranks = groups.slots - groups.starts[groups.group_of]
     owners = groups.group_of[groups.level_items]
     places = term_starts[owners] + groups.level_cells * strides[owners] + ranks[groups.level_items]
     tiled = []
     for term in _terms(index, likelihoods):
         tiled.append(aligned_zeros(term_starts[-1] + TILE))
+        tiled[-1][:] = term[0]  # the padding is scored too, so it must be a valid level
         tiled[-1][places] = term
     first, second, third, fourth = (tiled + tiled[-1:] * 3)[:4]
     return (first, second, third, fourth), term_starts, strides
@@ -132,13 +135,13 @@ def _gain(index: int, own: list[Floats], other: list[Floats]) -> Floats:
 
 def _ranked_gains(
     groups: ItemGroups, index: int, likelihoods: Floats, offsets: Ints
-) -> tuple[Ints, Floats]:
+) -> tuple[Floats, Ints, Floats]:
     """Rank the items of each two-level group. No posterior changes that order, except under MI."""
     members = groups.members[: groups.starts[np.count_nonzero(groups.targets != GENERAL)]]
     sides = [_terms(index, likelihoods[:, offsets[members] + cell]) for cell in (0, 1)]
     gains = np.array([_gain(index, sides[cell], sides[1 - cell]) for cell in (0, 1)])
     order = np.array([np.lexsort((-side, groups.group_of[members])) for side in gains])
-    return members[order], np.take_along_axis(gains, order, axis=1)
+    return np.pad(gains, [(0, 0), (0, TILE)]), order, np.take_along_axis(gains, order, axis=1)
 
 
 def _gaps(

@@ -40,7 +40,7 @@ DISCOUNT = 1.25  # information at a test's start is worth exp(-DISCOUNT) of that
 WARM_UP = 20  # imagined earlier examinees, who keep the first few from swinging the price
 
 Index = IntEnum("Index", "GDI MPWKL PWKL KL MI RANDOM CUSTOM", start=0)
-Pick = IntEnum("Pick", "BEST UNIFORM TOP_N INTERVAL PROGRESSIVE RESTRICTED PRICED", start=0)
+Pick = IntEnum("Pick", "BEST UNIFORM INTERVAL PROGRESSIVE RESTRICTED PRICED", start=0)
 Estimator = IntEnum("Estimator", "MAP MLE EAP", start=0)
 Stop = IntEnum("Stop", "FIXED PROFILE ATTRIBUTE", start=0)
 Reason = IntEnum("Reason", "GOING THRESHOLD MAX_ITEMS EXHAUSTED", start=0)
@@ -66,9 +66,16 @@ class Plan(NamedTuple):
     # contiguous; otherwise `pairs` gives the places within them. A place of -1 holds nothing.
     sums: NDArray[np.int32]
     pairs: NDArray[np.int32]
+    # If the rows are short, the same again as the (left, right) of single additions. Their
+    # results fill the places after `zero` in turn, and end with the masses.
+    singles: NDArray[np.int32]
     zero: int  # a place that stays 0
     first_mass: int
     size: int
+
+    @property
+    def compiled_size(self) -> int:
+        return self.zero + 1 + len(self.singles) if len(self.singles) else self.size
 
 
 class Tables(NamedTuple):
@@ -81,7 +88,8 @@ class Tables(NamedTuple):
     safe_updates: int  # no profile can fall below TINY in this many answers
     # Groups of items that share their cells.
     group_of: Ints
-    members: Ints
+    members: Ints  # the items by group; an item's place here is its slot
+    slots: Ints
     member_starts: Ints
     required: Ints
     targets: Ints
@@ -93,9 +101,11 @@ class Tables(NamedTuple):
     terms: tuple[Floats, Floats, Floats, Floats]
     term_starts: Ints
     strides: Ints
-    # Two-level groups: members by falling gain, for an estimate in cell 0 and in cell 1.
-    ranked: Ints
+    # Two-level groups, for a reference in cell 0 and in cell 1: gains by slot; then each group's
+    # slots and gains from the best down.
     gains: Floats
+    ranked: Ints
+    ranked_gains: Floats
     # Other groups: the largest gain between each two cells, or a start of -1 if not kept.
     gaps: Floats
     gap_starts: Ints
@@ -117,10 +127,10 @@ class Rule(NamedTuple):
     cap: float
     pick: int = Pick.BEST
     beta: float = 0.0
-    n_best: int = 0
+    n_best: int = 1
     binary: bool = False
     n_strata: int = 0
-    strata: Ints = np.zeros(1, dtype=np.int64)
+    strata: Ints = np.zeros(1, dtype=np.int64)  # by item
     accept_rate: float = 0.0
     goal: float = 0.0
 

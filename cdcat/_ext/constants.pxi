@@ -19,7 +19,7 @@ cdef enum:
     GDI, MPWKL, PWKL, KL, MI, RANDOM, CUSTOM
 
 cdef enum:
-    BEST, UNIFORM, TOP_N, INTERVAL, PROGRESSIVE, RESTRICTED, PRICED
+    BEST, UNIFORM, INTERVAL, PROGRESSIVE, RESTRICTED, PRICED
 
 cdef enum:
     MAP, MLE, EAP
@@ -32,6 +32,12 @@ cdef enum:
 
 cdef enum:
     ANSWER, DRAW, TRY, ESTIMATE, NOISE, ACCEPT
+
+# The kernels are built for finite numbers only, which lets a maximum be one vector instruction.
+cdef extern from *:
+    const double HUGE "1e300"
+    const double CLOSED "-1e300"  # the score of a closed item, which no sum with a real one changes
+    const double LEAST_OPEN "-1e200"
 
 cdef double TIE = common.TIE
 cdef double SLACK = common.SLACK
@@ -68,6 +74,21 @@ cdef inline Py_ssize_t cell_of(int64_t profile, int64_t required, int64_t target
         required &= required - 1
         place *= 2
     return cell
+
+
+cdef inline void reduce_profiles(
+    const int64_t* profiles, Py_ssize_t count, int64_t required, int64_t unit, int64_t* cells
+) noexcept nogil:
+    """Write `unit` times the cell of each of several profiles on a general item."""
+    cdef Py_ssize_t place
+    cdef int64_t bit
+    for place in range(count):
+        cells[place] = 0
+    while required:
+        bit = required & -required
+        for place in range(count):
+            cells[place] += unit & -<int64_t>((profiles[place] & bit) != 0)
+        required, unit = required ^ bit, unit * 2
 
 
 cdef inline double tie_floor(double best) noexcept nogil:

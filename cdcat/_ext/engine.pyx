@@ -1,7 +1,7 @@
 """The adaptive test step, for one live test or for a batch of examinees."""
 
 cimport cython
-from libc.math cimport INFINITY, ceil, exp, fabs, log1p, pow, sqrt
+from libc.math cimport ceil, exp, fabs, log1p, pow, sqrt
 from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memset
 
@@ -13,6 +13,7 @@ include "constants.pxi"
 include "state.pxi"
 include "posterior.pxi"
 include "scores.pxi"
+include "candidates.pxi"
 include "exposure.pxi"
 include "selection.pxi"
 
@@ -21,7 +22,7 @@ cdef inline void note_answer(
     Lanes lanes, Py_ssize_t lane, Py_ssize_t item, Py_ssize_t answer
 ) noexcept nogil:
     """Close an item, and leave its answer (-1 for none) for the next `learn`."""
-    lanes.closed[lane, item] |= GONE
+    lanes.closed[lane, lanes.engine.slots[item]] |= GONE
     lanes.answered_item[lane], lanes.answer[lane] = item if answer >= 0 else -1, answer
 
 
@@ -46,7 +47,7 @@ cdef class Test(Lanes):
 
     def exclude(self, items):
         """Never choose these items."""
-        self.closed.base[0, items] |= common.GONE
+        self.closed.base[0, np.asarray(self.engine.slots)[items]] |= common.GONE
 
     def stop_reason(self):
         return stop_reason(self, 0)
@@ -56,7 +57,7 @@ cdef class Test(Lanes):
 
         `scores` stand in for a custom index; `allowed` narrows the choice for this call.
         """
-        cdef Py_ssize_t item, n_items = self.engine.n_items
+        cdef Py_ssize_t slot, chosen, n_items = self.engine.n_items
         if self.engine.index == CUSTOM:
             if scores is None or scores.shape[0] != n_items:
                 raise ValueError("expected one score per item")
@@ -64,15 +65,15 @@ cdef class Test(Lanes):
         if allowed is not None and allowed.shape[0] != n_items:
             raise ValueError("expected one flag per item")
         if self.counting:
-            close_exposed(self, 0)
-        if allowed is None:
-            return choose_item(self, 0)
-        for item in range(n_items):
-            self.closed[0, item] |= VETOED * (allowed[item] == 0)
-        chosen = choose_item(self, 0)
-        for item in range(n_items):
-            self.closed[0, item] &= ~VETOED
-        return chosen
+            read_counts(self, 0)
+        if allowed is not None:
+            for slot in range(n_items):
+                self.closed[0, slot] |= VETOED * (allowed[self.engine.members[slot]] == 0)
+        chosen = choose_slot(self, 0)
+        if allowed is not None:
+            for slot in range(n_items):
+                self.closed[0, slot] &= ~VETOED
+        return self.engine.members[chosen] if chosen >= 0 else -1
 
     def offer(self, Py_ssize_t item):
         """Count the item that was last chosen as exposed."""
@@ -100,10 +101,8 @@ cdef class Test(Lanes):
 
     def item_scores(self):
         """Return a built-in index for every item, open or not."""
-        list_open(self, 0, &self.engine.all_groups[0], self.engine.n_groups, 0, -1, True)
-        scores = np.empty(self.engine.n_items)
-        scores[self.engine.members] = self.scores[:self.engine.n_items]
-        return scores
+        list_candidates(self, 0, &self.engine.all_groups[0], self.engine.n_groups, 0, -1, True)
+        return np.take(self.scores, self.engine.slots)
 
 
 @cython.final
@@ -188,7 +187,8 @@ cdef class Batch(Lanes):
 
     cdef inline bint seat_next(self, Py_ssize_t lane) noexcept nogil:
         """Begin the next examinee's test in a lane; return False if there is no one left."""
-        cdef Py_ssize_t item, examinee = self.n_begun
+        cdef Py_ssize_t slot, examinee = self.n_begun
+        cdef const int64_t* members = &self.engine.members[0]
         cdef const int8_t* recorded
         cdef uint8_t* closed = &self.closed[lane, 0]
         if examinee == self.keys.shape[0]:
@@ -198,22 +198,23 @@ cdef class Batch(Lanes):
         begin_test(self, lane, self.keys[examinee])
         if self.replaying:
             recorded = &self.recorded[examinee, 0]
-            for item in range(self.engine.n_items):
-                closed[item] = GONE * (recorded[item] < 0)
+            for slot in range(self.engine.n_items):
+                closed[slot] = GONE * (recorded[members[slot]] < 0)
         if self.counting:
             self.totals[EXAMINEES] += 1
-            close_exposed(self, lane)  # only this test's own items change until it ends
+            read_counts(self, lane)  # only this test's own items change until it ends
         return True
 
     cdef inline bint take_step(self, Py_ssize_t lane) noexcept nogil:
         """Give one item, or end the test and return False."""
-        cdef Py_ssize_t examinee = self.examinee[lane], step = self.step[lane], item = -1, cell
+        cdef Py_ssize_t examinee = self.examinee[lane], step = self.step[lane], slot = -1, item, cell
         cdef int answer, reason = stop_reason(self, lane)
         if reason == GOING:
-            item = choose_item(self, lane)
-        if item < 0:
+            slot = choose_slot(self, lane)
+        if slot < 0:
             self.finish(lane, EXHAUSTED if reason == GOING else reason)
             return False
+        item = self.engine.members[slot]
         if self.counting:
             count_item(self, item)
         if self.replaying:
@@ -240,6 +241,6 @@ cdef class Batch(Lanes):
                 1.0, self.work[self.engine.first_mastery + attribute, lane]
             )
         for step in range(self.step[lane]):
-            self.closed[lane, self.items[examinee, step]] = 0
+            self.closed[lane, self.engine.slots[self.items[examinee, step]]] = 0
         for step in range(self.step[lane], self.engine.max_items):
             self.items[examinee, step] = self.answers[examinee, step] = -1

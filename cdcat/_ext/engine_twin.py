@@ -31,7 +31,7 @@ class Test:
 
     def choose(self, scores: Floats | None = None, allowed: NDArray[np.uint8] | None = None) -> int:
         lanes = self._lanes
-        selection_twin.close_exposed(lanes)
+        selection_twin.read_counts(lanes)
         if allowed is not None:
             lanes.closed[0, allowed == 0] |= common.VETOED
         item = selection_twin.choose_items(lanes, scores)[0]
@@ -103,7 +103,7 @@ class Batch:
         records.items[rows] = records.answers[rows] = -1
         if self.counts:
             self.counts.totals[common.EXAMINEES] += 1
-            selection_twin.close_exposed(lanes)
+            selection_twin.read_counts(lanes)
 
         def finish(reasons: Ints) -> NDArray[np.bool_]:
             ended = np.flatnonzero(reasons)

@@ -9,67 +9,57 @@ cdef double progress(Lanes lanes, Py_ssize_t lane) noexcept nogil:
     return 1 if share > 1 - TIE else share
 
 
-cdef double apply_method(Lanes lanes, Py_ssize_t lane) noexcept nogil:
+cdef inline double apply_method(Lanes lanes, Py_ssize_t lane, double best) noexcept nogil:
     """Rework the candidates' scores; return the floor that an item must reach to be drawn."""
     cdef int pick = lanes.engine.pick
-    cdef double best, spread
-    if pick == UNIFORM:
-        return -INFINITY
-    if pick == TOP_N:
-        return tie_floor(nth_largest(lanes))
-    if pick == INTERVAL:
-        best = extreme(lanes, 1)
-        spread = (best - extreme(lanes, -1)) * pow(1 - progress(lanes, lane), lanes.engine.beta)
-        return tie_floor(best) - spread * (1 + TIE)
-    if pick == PROGRESSIVE or pick == RESTRICTED:
-        blend_with_noise(lanes, lane)
-    elif pick == PRICED:
-        charge_prices(lanes, lane)
-    return tie_floor(extreme(lanes, 1))
-
-
-cdef double nth_largest(Lanes lanes) noexcept nogil:
-    cdef double* largest = &lanes.largest[0]
-    cdef Py_ssize_t candidate, place, last = min(lanes.engine.n_best, lanes.n_candidates) - 1
-    for place in range(last + 1):
-        largest[place] = -INFINITY
-    for candidate in range(lanes.n_candidates):
-        if lanes.scores[candidate] > largest[last]:
-            place = last
-            while place and largest[place - 1] < lanes.scores[candidate]:
-                largest[place] = largest[place - 1]
-                place -= 1
-            largest[place] = lanes.scores[candidate]
-    return largest[last]
-
-
-cdef void blend_with_noise(Lanes lanes, Py_ssize_t lane) noexcept nogil:
-    cdef Output scores = &lanes.scores[0]
-    cdef const int64_t* candidates = &lanes.candidates[0]
-    cdef const int64_t* given
-    cdef double share = progress(lanes, lane), per_count
-    cdef double noise = (1 - share) * extreme(lanes, 1), weight = lanes.engine.beta * share
-    cdef uint64_t key = lanes.key[lane], step = lanes.step[lane]
+    cdef double spread, floor = LEAST_OPEN
     cdef Py_ssize_t place
-    for place in range(lanes.n_candidates):
-        scores[place] = noise * uniform(key, NOISE, step, candidates[place]) + weight * scores[place]
-    if lanes.engine.pick == RESTRICTED:
-        given, per_count = &lanes.given[0], 1 / (lanes.engine.cap * lanes.totals[EXAMINEES])
+    if pick == UNIFORM:
+        return 0
+    if pick == BEST:
+        forget_largest(lanes)
         for place in range(lanes.n_candidates):
-            scores[place] *= 1 - given[candidates[place]] * per_count
+            if lanes.scores[place] > floor:
+                floor = note_score(lanes, lanes.scores[place])
+        return floor
+    if pick == INTERVAL:
+        spread = best - worst_open_score(lanes)
+        spread *= pow(1 - progress(lanes, lane), lanes.engine.beta)
+        return tie_floor(best) - spread * (1 + TIE)
+    if pick == PRICED:
+        charge_prices(lanes, lane)
+    else:
+        blend_with_noise(lanes, lane, best)
+    return tie_floor(best_score(lanes))
+
+
+# The next two see the whole bank or one group, so their candidates are consecutive slots.
+
+cdef void blend_with_noise(Lanes lanes, Py_ssize_t lane, double best) noexcept nogil:
+    cdef Output scores = &lanes.scores[0]
+    cdef Py_ssize_t place, first = lanes.candidates[0]
+    cdef Input seen = &lanes.seen[first]
+    cdef double share = progress(lanes, lane), per_count = 0, blend
+    cdef double noise = (1 - share) * best, weight = lanes.engine.beta * share
+    cdef uint64_t key = lanes.key[lane], step = lanes.step[lane]
+    if lanes.engine.pick == RESTRICTED:
+        per_count = 1 / (lanes.engine.cap * lanes.totals[EXAMINEES])
+    for place in range(lanes.n_candidates):
+        blend = noise * uniform(key, NOISE, step, first + place) + weight * max(scores[place], 0.0)
+        scores[place] = blend * (1 - seen[place] * per_count) + min(scores[place], 0.0)
 
 
 cdef void charge_prices(Lanes lanes, Py_ssize_t lane) noexcept nogil:
     cdef Output scores = &lanes.scores[0]
-    cdef const int64_t* candidates = &lanes.candidates[0]
-    cdef const int64_t* given = &lanes.given[0]
-    cdef double worth, price = lanes.totals[PRICE] / (lanes.totals[EXAMINEES] + WARM_UP)
+    cdef Input seen = &lanes.seen[lanes.candidates[0]]
+    cdef double worth, net, price = lanes.totals[PRICE] / (lanes.totals[EXAMINEES] + WARM_UP)
     cdef Py_ssize_t place
     need_leaders(lanes)
     worth = exp(DISCOUNT * (progress(lanes, lane) - 1))
-    worth /= sqrt(sqrt(max(lanes.runner_up[lane] / lanes.top[lane], TINY)))
+    worth /= sqrt(sqrt(max(lanes.leaders.second[lane] / lanes.leaders.top[lane], TINY)))
     for place in range(lanes.n_candidates):
-        scores[place] = worth * scores[place] - price * given[candidates[place]]
+        net = worth * max(scores[place], 0.0) - price * seen[place]
+        scores[place] = net + min(scores[place], 0.0)
 
 
 cdef void adjust_price(Lanes lanes, double count) noexcept nogil:
@@ -89,22 +79,26 @@ cdef void adjust_price(Lanes lanes, double count) noexcept nogil:
     lanes.totals[PRICE] = min(max(lanes.totals[PRICE], LEAST_PRICE), MOST_PRICE)
 
 
-cdef void close_exposed(Lanes lanes, Py_ssize_t lane) noexcept nogil:
-    """Close the items at the cap, and those that Sympson-Hetter rejects for this examinee."""
+cdef void read_counts(Lanes lanes, Py_ssize_t lane) noexcept nogil:
+    """Note each item's count; close those at the cap, and those that Sympson-Hetter rejects."""
     cdef uint8_t* closed = &lanes.closed[lane, 0]
+    cdef double* seen = &lanes.seen[0]
+    cdef const int64_t* members = &lanes.engine.members[0]
     cdef const int64_t* given = &lanes.given[0]
     cdef const double* demand = &lanes.demand[0]
-    cdef int64_t limit = <int64_t>ceil(lanes.engine.cap * lanes.totals[EXAMINEES] - TIE)
+    cdef double limit = ceil(lanes.engine.cap * lanes.totals[EXAMINEES] - TIE)
     cdef double allowed = lanes.engine.accept_rate * lanes.totals[EXAMINEES]
     cdef uint64_t key = lanes.key[lane]
-    cdef Py_ssize_t item, n_items = lanes.engine.n_items
+    cdef Py_ssize_t slot, n_items = lanes.engine.n_items
+    for slot in range(n_items):
+        seen[slot] = given[members[slot]]
     if lanes.engine.cap:
-        for item in range(n_items):
-            closed[item] = (closed[item] & ~CAPPED) | CAPPED * (given[item] >= limit)
+        for slot in range(n_items):
+            closed[slot] = (closed[slot] & ~CAPPED) | CAPPED * (seen[slot] >= limit)
     if lanes.engine.accept_rate:
-        for item in range(n_items):
-            closed[item] = (closed[item] & ~REJECTED) | REJECTED * (
-                uniform(key, ACCEPT, 0, item) * demand[item] >= allowed
+        for slot in range(n_items):
+            closed[slot] = (closed[slot] & ~REJECTED) | REJECTED * (
+                uniform(key, ACCEPT, 0, slot) * demand[members[slot]] >= allowed
             )
 
 

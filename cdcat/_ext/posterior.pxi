@@ -82,16 +82,9 @@ cdef void multiply_general(
     cdef const int64_t* profiles = &lanes.engine.profiles[0]
     cdef double* posterior = &lanes.work[0, lane]
     cdef Py_ssize_t first = 0, size, offset, width = lanes.width
-    cdef int64_t remaining, bit, place
     while first < lanes.engine.n_profiles:
         size = min(64, lanes.engine.n_profiles - first)
-        memset(cells, 0, sizeof(cells))
-        remaining, place = required, 1
-        while remaining:
-            bit = remaining & -remaining
-            for offset in range(size):
-                cells[offset] += place if profiles[first + offset] & bit else 0
-            remaining, place = remaining ^ bit, place * 2
+        reduce_profiles(profiles + first, size, required, 1, cells)
         for offset in range(size):
             posterior[(first + offset) * width] *= likelihood[cells[offset]]
         first += size
@@ -123,14 +116,34 @@ cdef inline void multiply(Output out, Input factors, Py_ssize_t size) noexcept n
 cdef inline void sum_masses(Lanes lanes, Py_ssize_t width) noexcept nogil:
     """Carry out the plan, and normalise the masses."""
     cdef double* work = &lanes.work[0, 0]
-    cdef const int32_t* sums = &lanes.engine.sums[0, 0]
     cdef double inverse[LANES]
-    cdef Py_ssize_t _, out, left, right, length, row, lane, low, high
+    cdef const int32_t* places
+    cdef Py_ssize_t row, lane
+    if not lanes.engine.singles.shape[0]:
+        add_rows(lanes, width)
+    else:
+        places = &lanes.engine.singles[0, 0]
+        for row in range(lanes.engine.zero + 1, lanes.engine.work_size):
+            add(work + row * width, work + places[0] * width, work + places[1] * width, width)
+            places += 2
+    for lane in range(width):
+        lanes.total[lane] = lanes.work[lanes.engine.first_mastery + lanes.engine.n_attributes, lane]
+        inverse[lane] = 1 / lanes.total[lane]
+    for row in range(lanes.engine.first_mass, lanes.engine.work_size):
+        multiply(work + row * width, inverse, width)
+
+
+cdef inline void add_rows(Lanes lanes, Py_ssize_t width) noexcept nogil:
+    cdef double* work = &lanes.work[0, 0]
+    cdef const int32_t* sums = &lanes.engine.sums[0, 0]
+    cdef const int32_t* pairs
+    cdef Py_ssize_t _, out, left, right, length, row, low, high
     for _ in range(lanes.engine.sums.shape[0]):
         out, left, right, length = sums[0], sums[1], sums[2], sums[3]
         if sums[4] >= 0:
+            pairs = &lanes.engine.pairs[sums[4], 0]
             for row in range(length):
-                low, high = lanes.engine.pairs[sums[4] + row, 0], lanes.engine.pairs[sums[4] + row, 1]
+                low, high = pairs[2 * row], pairs[2 * row + 1]
                 low = left + low if (left | low) >= 0 else lanes.engine.zero
                 high = right + high if (right | high) >= 0 else lanes.engine.zero
                 add(work + (out + row) * width, work + low * width, work + high * width, width)
@@ -139,23 +152,17 @@ cdef inline void sum_masses(Lanes lanes, Py_ssize_t width) noexcept nogil:
         else:
             add(work + out * width, work + left * width, work + right * width, length * width)
         sums += 5
-    for lane in range(width):
-        lanes.total[lane] = lanes.work[lanes.engine.first_mastery + lanes.engine.n_attributes, lane]
-        inverse[lane] = 1 / lanes.total[lane]
-    for row in range(lanes.engine.first_mass, lanes.engine.work_size):
-        multiply(work + row * width, inverse, width)
 
 
-cdef inline void need_leaders(Lanes lanes) noexcept nogil:
+cdef void need_leaders(Lanes lanes) noexcept nogil:
     if not lanes.know_leaders:
-        if lanes.width == 1:
-            find_largest(lanes, False, lanes.leader, lanes.top, lanes.runner_up, 1)
-        else:
-            find_largest(lanes, False, lanes.leader, lanes.top, lanes.runner_up, LANES)
+        find_two_largest(
+            &lanes.work[0, 0], lanes.engine.n_profiles, lanes.width, &lanes.leaders
+        )
         lanes.know_leaders = True
 
 
-cdef inline void need_estimates(Lanes lanes) noexcept nogil:
+cdef void need_estimates(Lanes lanes) noexcept nogil:
     if not lanes.know_estimates:
         if lanes.width == 1:
             find_estimates(lanes, 1)
@@ -164,75 +171,77 @@ cdef inline void need_estimates(Lanes lanes) noexcept nogil:
         lanes.know_estimates = True
 
 
-cdef inline void find_largest(
-    Lanes lanes, bint likelihood, int64_t* places, double* tops, double* seconds, Py_ssize_t width
+cdef void find_two_largest(
+    const double* values, Py_ssize_t n_rows, Py_ssize_t width, Largest* found
 ) noexcept nogil:
-    """Find each lane's largest posterior or likelihood, its place, and the second largest."""
+    """Find each lane's two largest values, none negative, and the row of the first."""
+    if width == 1:
+        scan_rows(values, n_rows, 1, found)
+    else:
+        scan_rows(values, n_rows, LANES, found)
+
+
+cdef inline void scan_rows(
+    const double* values, Py_ssize_t n_rows, Py_ssize_t width, Largest* found
+) noexcept nogil:
     cdef double top[LANES]
     cdef double second[LANES]
     cdef int64_t place[LANES]
-    cdef const double* posterior = &lanes.work[0, 0]
-    cdef Py_ssize_t profile, lane
-    cdef double weight, value
+    cdef Py_ssize_t row, lane
+    cdef double value
     for lane in range(width):
         top[lane], second[lane], place[lane] = 0, 0, 0
-    for profile in range(lanes.engine.n_profiles):
-        weight = 1 / lanes.prior[profile] if likelihood else 1
+    for row in range(n_rows):
         for lane in range(width):
-            value = posterior[profile * width + lane] * weight
-            place[lane] = choose_int(value > top[lane], profile, place[lane])
+            value = values[row * width + lane]
+            place[lane] = max(place[lane], row & -<int64_t>(value > top[lane]))  # no branch
             second[lane] = max(second[lane], min(value, top[lane]))
             top[lane] = max(top[lane], value)
     for lane in range(width):
-        places[lane], tops[lane], seconds[lane] = place[lane], top[lane], second[lane]
-
-
-cdef inline int64_t choose_int(bint condition, int64_t if_true, int64_t if_false) noexcept nogil:
-    # Both sides are read before the choice, so that a loop of these has no branch.
-    return if_true if condition else if_false
+        found.place[lane], found.top[lane], found.second[lane] = place[lane], top[lane], second[lane]
 
 
 cdef inline void find_estimates(Lanes lanes, Py_ssize_t width) noexcept nogil:
-    cdef double top[LANES]
-    cdef double second[LANES]
-    cdef Py_ssize_t lane
+    cdef Largest likeliest
+    cdef Py_ssize_t lane, profile
     if lanes.engine.estimator == EAP:
         for lane in range(width):
             lanes.estimate[lane] = expected_profile(lanes, lane)
     elif lanes.engine.estimator == MLE:
-        find_largest(lanes, True, lanes.estimate, top, second, width)
-        draw_tied_estimates(lanes, True, top, second, width)
+        for profile in range(lanes.engine.n_profiles):
+            for lane in range(width):
+                lanes.likelihood[profile, lane] = lanes.work[profile, lane] / lanes.prior[profile]
+        find_two_largest(&lanes.likelihood[0, 0], lanes.engine.n_profiles, width, &likeliest)
+        draw_among_largest(lanes, &lanes.likelihood[0, 0], &likeliest, width)
     else:
         need_leaders(lanes)
-        for lane in range(width):
-            lanes.estimate[lane] = lanes.leader[lane]
-        draw_tied_estimates(lanes, False, lanes.top, lanes.runner_up, width)
+        draw_among_largest(lanes, &lanes.work[0, 0], &lanes.leaders, width)
 
 
-cdef inline void draw_tied_estimates(
-    Lanes lanes, bint likelihood, const double* top, const double* second, Py_ssize_t width
+cdef inline void draw_among_largest(
+    Lanes lanes, const double* values, const Largest* largest, Py_ssize_t width
 ) noexcept nogil:
+    """Make each lane's estimate its largest value, or a draw among those that tie for it."""
     cdef double floor[LANES]
     cdef int64_t ahead[LANES]  # first the number of tied profiles, then how many to pass over
     cdef int64_t place[LANES]
-    cdef const double* posterior = &lanes.work[0, 0]
     cdef Py_ssize_t profile, lane, n_tied_lanes = 0
-    cdef double weight
     for lane in range(width):
-        floor[lane], ahead[lane], place[lane] = tie_floor(top[lane]), 0, 0
-        n_tied_lanes += second[lane] >= floor[lane]
+        lanes.estimate[lane] = largest.place[lane]
+        floor[lane], ahead[lane], place[lane] = tie_floor(largest.top[lane]), 0, 0
+        n_tied_lanes += largest.second[lane] >= floor[lane]
     if not n_tied_lanes:
         return
     for profile in range(lanes.engine.n_profiles):
-        weight = 1 / lanes.prior[profile] if likelihood else 1
         for lane in range(width):
-            ahead[lane] += posterior[profile * width + lane] * weight >= floor[lane]
+            ahead[lane] += values[profile * width + lane] >= floor[lane]
     for lane in range(width):
-        ahead[lane] = <int64_t>(ahead[lane] * uniform(lanes.key[lane], ESTIMATE, lanes.step[lane], 0))
+        ahead[lane] = <int64_t>(
+            ahead[lane] * uniform(lanes.key[lane], ESTIMATE, lanes.step[lane], 0)
+        )
     for profile in range(lanes.engine.n_profiles):
-        weight = 1 / lanes.prior[profile] if likelihood else 1
         for lane in range(width):
-            ahead[lane] -= posterior[profile * width + lane] * weight >= floor[lane]
+            ahead[lane] -= values[profile * width + lane] >= floor[lane]
             place[lane] += ahead[lane] >= 0
     for lane in range(width):
         lanes.estimate[lane] = place[lane]
@@ -259,7 +268,7 @@ cdef double certainty(Lanes lanes, Py_ssize_t lane) noexcept nogil:
     cdef Py_ssize_t attribute
     if lanes.engine.stop == PROFILE:
         need_leaders(lanes)
-        return lanes.top[lane] / lanes.total[lane]
+        return lanes.leaders.top[lane] / lanes.total[lane]
     for attribute in range(lanes.engine.n_attributes):
         mastery = lanes.work[lanes.engine.first_mastery + attribute, lane]
         least = min(least, max(mastery, 1 - mastery))
@@ -273,7 +282,7 @@ cdef inline int stop_reason(Lanes lanes, Py_ssize_t lane) noexcept nogil:
         and certainty(lanes, lane) >= lanes.engine.threshold - SLACK
         and (
             lanes.engine.stop == ATTRIBUTE
-            or lanes.runner_up[lane] / lanes.total[lane] <= lanes.engine.runner_up + SLACK
+            or lanes.leaders.second[lane] / lanes.total[lane] <= lanes.engine.runner_up + SLACK
         )
     ):
         return THRESHOLD

@@ -38,7 +38,7 @@ class Engine:
         cells = np.arange(len(self.owners)) - self.offsets[self.owners]
         groups = tables.group_of[self.owners]
         self.level_masses = tables.cell_starts[groups] + cells
-        ranks = np.argsort(tables.members)[self.owners] - tables.member_starts[groups]
+        ranks = tables.slots[self.owners] - tables.member_starts[groups]
         places = tables.term_starts[groups] + cells * tables.strides[groups] + ranks
         self.terms = [term[places] for term in tables.terms]
 
@@ -141,7 +141,7 @@ class Lanes:
             return np.searchsorted(self.tables.profiles, (self.mastery() > 0.5 + TIE) @ bits)
         weights = self.posterior
         if self.rule.estimator == Estimator.MLE:
-            weights = weights * (1 / self.prior)
+            weights = weights / self.prior
         seen = (weights >= tie_floor(weights.max(axis=1, keepdims=True))).cumsum(axis=1)
         ahead = (seen[:, -1] * uniform(self.keys, Stream.ESTIMATE, self.step)).astype(np.int64)
         return (seen > ahead[:, None]).argmax(axis=1)

@@ -7,10 +7,12 @@ cdef inline const int64_t* references(Lanes lanes) noexcept nogil:
     their digits when it holds nearly all the mass.
     """
     if lanes.engine.index == PWKL or lanes.engine.index == KL:
-        need_estimates(lanes)
+        if not lanes.know_estimates:
+            need_estimates(lanes)
         return lanes.estimate
-    need_leaders(lanes)
-    return lanes.leader
+    if not lanes.know_leaders:
+        need_leaders(lanes)
+    return lanes.leaders.place
 
 
 cdef inline Py_ssize_t reference_cell(Lanes lanes, Py_ssize_t lane, Py_ssize_t group) noexcept nogil:
@@ -21,117 +23,158 @@ cdef inline Py_ssize_t reference_cell(Lanes lanes, Py_ssize_t lane, Py_ssize_t g
     )
 
 
-cdef double score_group(
-    Lanes lanes, Py_ssize_t lane, Py_ssize_t group, double floor, double* scores
-) noexcept nogil:
-    """Write the scores of a group's members, and return a number that none exceeds.
+cdef inline bint is_two_level(Lanes lanes, Py_ssize_t group) noexcept nogil:
+    """Whether a group's scores are one weight times fixed gains."""
+    return group < lanes.engine.n_two_level and lanes.engine.index != MI
 
-    A score under `floor` may be inexact. Up to TILE - 1 further places are overwritten.
-    """
-    cdef Py_ssize_t first_member = lanes.engine.member_starts[group]
-    cdef Py_ssize_t member, n_members = lanes.engine.member_starts[group + 1] - first_member
-    cdef int index = lanes.engine.index
-    if index == RANDOM or index == CUSTOM:
+
+cdef inline double two_level_weight(
+    Lanes lanes, Py_ssize_t lane, Py_ssize_t group, Py_ssize_t* side
+) noexcept nogil:
+    """Return that weight, and say which side's gains it multiplies."""
+    if lanes.engine.index == GDI or lanes.engine.index == MPWKL:
+        return lanes.weights[2 * group, lane] * lanes.weights[2 * group + 1, lane]
+    side[0] = reference_cell(lanes, lane, group)
+    return lanes.weights[2 * group + 1 - side[0], lane]
+
+
+cdef inline void write_scores(
+    Lanes lanes, Py_ssize_t lane, Py_ssize_t group, Output scores
+) noexcept nogil:
+    """Write the exact scores of a group's members, and junk in up to TILE - 1 further places."""
+    cdef Py_ssize_t member, tile, side = 0, first = lanes.engine.member_starts[group]
+    cdef Py_ssize_t n_members = lanes.engine.member_starts[group + 1] - first
+    cdef const double* gains
+    cdef double weight
+    if lanes.engine.index == RANDOM:
         for member in range(n_members):
-            scores[member] = (
-                lanes.custom_scores[lanes.engine.members[first_member + member]]
-                if index == CUSTOM else 1
-            )
-        return INFINITY
+            scores[member] = 1
+    elif lanes.engine.index == CUSTOM:
+        for member in range(n_members):
+            scores[member] = lanes.custom_scores[lanes.engine.members[first + member]]
+    elif is_two_level(lanes, group):
+        weight = two_level_weight(lanes, lane, group, &side)
+        gains = &lanes.engine.gains[side, first]
+        for tile in range((n_members + TILE - 1) // TILE):
+            scale(scores + tile * TILE, gains + tile * TILE, weight)
+    else:
+        score_group(lanes, lane, group, scores)
+        if lanes.engine.index == MI:
+            for member in range(n_members):
+                scores[member] = exact_information(lanes, member, scores[member])
+
+
+cdef inline void scale(Output out, Input values, double factor) noexcept nogil:
+    cdef Py_ssize_t place
+    for place in range(TILE):
+        out[place] = factor * values[place]
+
+
+cdef inline double score_group(
+    Lanes lanes, Py_ssize_t lane, Py_ssize_t group, double* scores
+) noexcept nogil:
+    """Score a group from its cells, and return a number that no score exceeds.
+
+    MI's logarithms are slow, so it gets a close upper bound here, for `exact_information` to mend.
+    """
     # One copy of the loop per formula, each without the sums that it does not use.
-    if index == GDI:
-        return score_tiles(lanes, lane, group, n_members, floor, scores, GDI)
-    if index == MPWKL:
-        return score_tiles(lanes, lane, group, n_members, floor, scores, MPWKL)
-    if index == MI:
-        return score_tiles(lanes, lane, group, n_members, floor, scores, MI)
-    return score_tiles(lanes, lane, group, n_members, floor, scores, PWKL)
+    if lanes.engine.index == GDI:
+        return score_tiles(lanes, lane, group, scores, GDI)
+    if lanes.engine.index == MPWKL:
+        return score_tiles(lanes, lane, group, scores, MPWKL)
+    if lanes.engine.index == MI:
+        return score_tiles(lanes, lane, group, scores, MI)
+    return score_tiles(lanes, lane, group, scores, PWKL)
 
 
 cdef inline double score_tiles(
-    Lanes lanes,
-    Py_ssize_t lane,
-    Py_ssize_t group,
-    Py_ssize_t n_members,
-    double floor,
-    Output scores,
-    int index,
+    Lanes lanes, Py_ssize_t lane, Py_ssize_t group, Output scores, int index
 ) noexcept nogil:
+    """Average each term's gap from its value at the reference, for TILE items at a time."""
     cdef double first_mean[TILE]
     cdef double second_mean[TILE]
     cdef double product_mean[TILE]
     cdef double highest[TILE]
     cdef Py_ssize_t start = lanes.engine.term_starts[group], stride = lanes.engine.strides[group]
-    cdef const double* first = &lanes.engine.first[start]
-    cdef const double* second = first if index == GDI else &lanes.engine.second[start]
-    cdef const double* third = &lanes.engine.third[start]
-    cdef const double* fourth = &lanes.engine.fourth[start]
-    cdef const double* weights = &lanes.weights[lanes.engine.cell_starts[group], lane]
     cdef Py_ssize_t n_cells = lanes.engine.cell_starts[group + 1] - lanes.engine.cell_starts[group]
-    cdef Py_ssize_t own = reference_cell(lanes, lane, group) * stride, width = lanes.width
-    cdef Py_ssize_t tile = 0, cell, row, slot
-    cdef double weight, first_gap, second_gap, score, shift, ceiling = 0
-    for slot in range(TILE):
-        highest[slot] = 0
-    while tile < n_members:
-        for slot in range(TILE):
-            first_mean[slot] = second_mean[slot] = product_mean[slot] = 0
-        for cell in range(n_cells):
-            weight, row = weights[cell * width], cell * stride + tile
-            for slot in range(TILE):
-                first_gap = first[row + slot] - first[own + slot]
-                second_gap = second[row + slot] - second[own + slot]
-                first_mean[slot] += weight * first_gap
-                second_mean[slot] += weight * second_gap
-                product_mean[slot] += weight * first_gap * second_gap
-        for slot in range(TILE):
-            shift = first_mean[slot]
+    cdef Py_ssize_t own = start + reference_cell(lanes, lane, group) * stride, width = lanes.width
+    cdef const double* first = &lanes.engine.first[0]
+    cdef const double* second = first if index == GDI else &lanes.engine.second[0]
+    cdef const double* third = &lanes.engine.third[0]
+    cdef const double* fourth = &lanes.engine.fourth[0]
+    cdef const double* weights = &lanes.weights[lanes.engine.cell_starts[group], lane]
+    cdef Output shifts = &lanes.shifts[0]
+    cdef Py_ssize_t tile = 0, pair, row, item
+    cdef double even, odd, first_even, first_odd, second_even, second_odd, score, shift, ceiling = 0
+    lanes.reference_terms = own
+    for item in range(TILE):
+        highest[item] = 0
+    while tile < stride:
+        for item in range(TILE):
+            first_mean[item] = second_mean[item] = product_mean[item] = 0
+        # Two cells a turn halve the wait for each running sum; `max` lets those stay in registers.
+        for pair in range(max(n_cells >> 1, 1)):
+            even, odd = weights[2 * pair * width], weights[(2 * pair + 1) * width]
+            row = start + 2 * pair * stride + tile
+            for item in range(TILE):
+                first_even = even * (first[row + item] - first[own + item])
+                first_odd = odd * (first[row + stride + item] - first[own + item])
+                second_even = second[row + item] - second[own + item]
+                second_odd = second[row + stride + item] - second[own + item]
+                first_mean[item] += first_even + first_odd
+                second_mean[item] += even * second_even + odd * second_odd
+                product_mean[item] += first_even * second_even + first_odd * second_odd
+        for item in range(TILE):
+            shift = first_mean[item]
             if index == PWKL:
-                score = -(third[own + slot] * shift + fourth[own + slot] * second_mean[slot])
+                score = -(third[own + item] * shift + fourth[own + item] * second_mean[item])
             elif index == MI:
-                score = second_mean[slot] - shift * third[own + slot]
-                score -= least_divergence(first[own + slot], fourth[own + slot], shift)
+                score = second_mean[item] - shift * third[own + item]
+                score -= least_divergence(first[own + item], fourth[own + item], shift)
+                shifts[tile + item] = shift
             else:
-                score = product_mean[slot] - shift * (shift if index == GDI else second_mean[slot])
-            scores[tile + slot] = max(0.0, score)
-            highest[slot] = max(highest[slot], score)
-        if index == MI:  # logarithms are slow, so only the items still in the race get them
-            for slot in range(min(TILE, n_members - tile)):
-                if scores[tile + slot] >= floor:
-                    score = second_mean[slot] - first_mean[slot] * third[own + slot]
-                    score -= divergence(first[own + slot], fourth[own + slot], first_mean[slot])
-                    scores[tile + slot] = max(0.0, score)
+                score = product_mean[item] - shift * (shift if index == GDI else second_mean[item])
+            scores[tile + item] = max(0.0, score)
+            highest[item] = max(highest[item], score)
         tile, own = tile + TILE, own + TILE
-    for slot in range(TILE):
-        ceiling = max(ceiling, highest[slot])
+    for item in range(TILE):
+        ceiling = max(ceiling, highest[item])
     return ceiling
 
 
-cdef inline double divergence(double success, double failure, double shift) noexcept nogil:
-    """Return KL(success + shift || success)."""
-    return (success + shift) * log1p(shift / success) + (failure - shift) * log1p(-shift / failure)
-
-
 cdef inline double least_divergence(double success, double failure, double shift) noexcept nogil:
-    """Bound `divergence` from below, by the inequality behind Bernstein's."""
-    return 4.5 * shift * shift / ((3 * success + shift) * (3 * failure - shift))
+    """Bound KL(success + shift || success) from below.
+
+    It is shift^2 times the integral of (1 - t) / variance(success + t shift) from 0 to 1, which the
+    two-point Gauss rule underestimates. Its nodes are (4 -+ 6^0.5) / 10; its weights, (9 +- 6^0.5) / 36.
+    """
+    cdef double near = 0.15505102572168217 * shift, far = 0.6449489742783178 * shift
+    near, far = (success + near) * (failure - near), (success + far) * (failure - far)
+    return shift * shift * (0.3180413817439772 * far + 0.18195861825602283 * near) / (near * far)
 
 
-cdef inline void need_bounds(Lanes lanes) noexcept nogil:
-    if not lanes.know_bounds:
-        if lanes.width == 1:
-            find_bounds(lanes, 1)
-        else:
-            find_bounds(lanes, LANES)
-        lanes.know_bounds = True
+cdef double exact_information(Lanes lanes, Py_ssize_t member, double bound) noexcept nogil:
+    """Return the MI of a member of the group that was scored last."""
+    cdef double success = lanes.engine.first[lanes.reference_terms + member]
+    cdef double failure = lanes.engine.fourth[lanes.reference_terms + member]
+    cdef double shift = lanes.shifts[member]
+    cdef double divergence = (
+        (success + shift) * log1p(shift / success) + (failure - shift) * log1p(-shift / failure)
+    )
+    return max(0.0, bound - max(0.0, divergence - least_divergence(success, failure, shift)))
+
+
+cdef void renew_bounds(Lanes lanes) noexcept nogil:
+    if lanes.width == 1:
+        find_bounds(lanes, 1)
+    else:
+        find_bounds(lanes, LANES)
+    lanes.know_bounds = True
 
 
 cdef inline void find_bounds(Lanes lanes, Py_ssize_t width) noexcept nogil:
     """Bound the scores in each group, and note each lane's two highest bounds."""
     cdef int64_t reference[LANES]
-    cdef int64_t place[LANES]
-    cdef double top[LANES]
-    cdef double second[LANES]
     cdef double* bounds
     cdef Py_ssize_t group, lane
     cdef bint paired = lanes.engine.index == GDI or lanes.engine.index == MPWKL
@@ -143,21 +186,12 @@ cdef inline void find_bounds(Lanes lanes, Py_ssize_t width) noexcept nogil:
             bound_two_level(lanes, group, paired, reference, bounds, width)
         elif lanes.engine.gap_starts[group] < 0:
             for lane in range(width):
-                bounds[lane] = INFINITY
+                bounds[lane] = HUGE
         elif paired:
             bound_by_pairs(lanes, group, bounds, width)
         else:
             bound_by_reference(lanes, group, reference, bounds, width)
-    for lane in range(width):
-        top[lane], second[lane], place[lane] = 0, 0, 0
-    for group in range(lanes.engine.n_groups):
-        bounds = &lanes.bounds[group, 0]
-        for lane in range(width):
-            place[lane] = choose_int(bounds[lane] > top[lane], group, place[lane])
-            second[lane] = max(second[lane], min(bounds[lane], top[lane]))
-            top[lane] = max(top[lane], bounds[lane])
-    for lane in range(width):
-        lanes.most_promising[lane], lanes.next_bound[lane] = place[lane], second[lane]
+    find_two_largest(&lanes.bounds[0, 0], lanes.engine.n_groups, width, &lanes.best_bounds)
 
 
 cdef inline void bound_two_level(
@@ -169,8 +203,8 @@ cdef inline void bound_two_level(
     Py_ssize_t width,
 ) noexcept nogil:
     cdef const double* weights = &lanes.weights[2 * group, 0]
-    cdef double from_missed = lanes.engine.gains[0, lanes.engine.member_starts[group]]
-    cdef double from_matched = lanes.engine.gains[1, lanes.engine.member_starts[group]]
+    cdef double from_missed = lanes.engine.ranked_gains[0, lanes.engine.member_starts[group]]
+    cdef double from_matched = lanes.engine.ranked_gains[1, lanes.engine.member_starts[group]]
     cdef int64_t required = lanes.engine.required[group], target = lanes.engine.targets[group]
     cdef Py_ssize_t lane
     cdef double if_missed, if_matched
@@ -217,8 +251,8 @@ cdef inline void bound_by_reference(
     cdef int64_t rows[LANES]
     cdef double bound[LANES]
     cdef Py_ssize_t cell, lane
+    reduce_profiles(reference, width, lanes.engine.required[group], n_cells, rows)
     for lane in range(width):
-        rows[lane] = n_cells * cell_of(reference[lane], lanes.engine.required[group], GENERAL)
         bound[lane] = 0
     for cell in range(n_cells):
         for lane in range(width):

@@ -1,24 +1,25 @@
-# Choosing the next item. Every function takes `barred`, the reasons that close an item to it,
-# and returns -1 if no item is open.
+# Choosing the next item. `barred` holds the reasons that close an item to a function, which
+# returns a slot, or -1 if no item is open.
 
-cdef inline Py_ssize_t choose_item(Lanes lanes, Py_ssize_t lane) noexcept nogil:
-    cdef Py_ssize_t place, item = -1, step = lanes.step[lane]
+cdef inline Py_ssize_t choose_slot(Lanes lanes, Py_ssize_t lane) noexcept nogil:
+    cdef Py_ssize_t place, start, slot = -1, step = lanes.step[lane]
     cdef int barred = GONE | VETOED | CAPPED | REJECTED
     lanes.dead_end = False
     if step < lanes.engine.start_items.shape[0]:
         for place in range(lanes.engine.start_items.shape[0]):
-            if not lanes.closed[lane, lanes.engine.start_items[place]] & (GONE | VETOED):
-                return lanes.engine.start_items[place]
+            start = lanes.engine.slots[lanes.engine.start_items[place]]
+            if not lanes.closed[lane, start] & (GONE | VETOED):
+                return start
     if step < lanes.engine.start_groups.shape[0]:
-        item = pick_from(lanes, lane, &lanes.engine.start_groups[step], 1, barred)
-    if item < 0:
-        item = pick_from_bank(lanes, lane, barred)
-    if item < 0 and lanes.engine.accept_rate:
-        item = pick_from_bank(lanes, lane, barred & ~REJECTED)
-    if item < 0 and lanes.engine.cap:
-        item = least_exposed(lanes, lane)
+        slot = pick_from(lanes, lane, &lanes.engine.start_groups[step], 1, barred)
+    if slot < 0:
+        slot = pick_from_bank(lanes, lane, barred)
+    if slot < 0 and lanes.engine.accept_rate:
+        slot = pick_from_bank(lanes, lane, barred & ~REJECTED)
+    if slot < 0 and lanes.engine.cap:
+        slot = least_exposed(lanes, lane)
         lanes.dead_end = True
-    return item
+    return slot
 
 
 cdef inline Py_ssize_t pick_from_bank(Lanes lanes, Py_ssize_t lane, int barred) noexcept nogil:
@@ -33,25 +34,27 @@ cdef inline Py_ssize_t pick_from_bank(Lanes lanes, Py_ssize_t lane, int barred) 
 
 
 cdef Py_ssize_t draw_from_bank(Lanes lanes, Py_ssize_t lane, int barred) noexcept nogil:
-    cdef Py_ssize_t attempt, item
+    cdef Py_ssize_t attempt, slot
+    cdef double draw
     for attempt in range(RANDOM_TRIES):
-        item = <Py_ssize_t>(
-            lanes.engine.n_items * uniform(lanes.key[lane], TRY, lanes.step[lane], attempt)
-        )
-        if not lanes.closed[lane, item] & barred:
-            return item
-    list_open(lanes, lane, &lanes.engine.all_groups[0], lanes.engine.n_groups, barred, -1, False)
-    return draw_at_least(lanes, lane, -INFINITY)
+        draw = uniform(lanes.key[lane], TRY, lanes.step[lane], attempt)
+        slot = lanes.engine.slots[<Py_ssize_t>(lanes.engine.n_items * draw)]
+        if not lanes.closed[lane, slot] & barred:
+            return slot
+    list_candidates(
+        lanes, lane, &lanes.engine.all_groups[0], lanes.engine.n_groups, barred, -1, False
+    )
+    return draw_at_least(lanes, lane, 0)
 
 
 cdef Py_ssize_t least_exposed(Lanes lanes, Py_ssize_t lane) noexcept nogil:
     cdef Py_ssize_t place
-    list_open(
+    list_candidates(
         lanes, lane, &lanes.engine.all_groups[0], lanes.engine.n_groups, GONE | VETOED, -1, False
     )
     for place in range(lanes.n_candidates):
-        lanes.scores[place] = -lanes.given[lanes.candidates[place]]
-    return draw_at_least(lanes, lane, extreme(lanes, 1))
+        lanes.scores[place] -= lanes.seen[place]
+    return draw_at_least(lanes, lane, max(best_score(lanes), LEAST_OPEN))
 
 
 cdef inline Py_ssize_t search_best(Lanes lanes, Py_ssize_t lane, int barred) noexcept nogil:
@@ -59,11 +62,13 @@ cdef inline Py_ssize_t search_best(Lanes lanes, Py_ssize_t lane, int barred) noe
     cdef Py_ssize_t group, first, width = lanes.width
     cdef const double* bounds = &lanes.bounds[0, lane]
     cdef double floor
-    need_bounds(lanes)
+    if not lanes.know_bounds:
+        renew_bounds(lanes)
     lanes.n_candidates = 0
-    first = lanes.most_promising[lane]
+    forget_largest(lanes)
+    first = lanes.best_bounds.place[lane]
     floor = visit_group(lanes, lane, first, barred, 0)
-    if lanes.next_bound[lane] >= floor:
+    if lanes.best_bounds.second[lane] >= floor:
         for group in range(lanes.engine.n_groups):
             if bounds[group * width] >= floor and group != first:
                 floor = visit_group(lanes, lane, group, barred, floor)
@@ -75,39 +80,35 @@ cdef inline double visit_group(
 ) noexcept nogil:
     """List the group's open items that reach `floor`, and return it raised by their scores."""
     cdef Py_ssize_t first = lanes.engine.member_starts[group]
-    cdef Py_ssize_t member, side = 0, end = lanes.engine.member_starts[group + 1]
+    cdef Py_ssize_t slot, side = 0, end = lanes.engine.member_starts[group + 1]
     cdef double* scores = &lanes.scores[lanes.n_candidates]
     cdef double weight, score
-    if group >= lanes.engine.n_two_level or lanes.engine.index == MI:
-        if score_group(lanes, lane, group, floor, scores) >= floor:
-            for member in range(first, end):
-                if scores[member - first] >= floor:
-                    floor = consider(
-                        lanes, lane, lanes.engine.members[member], scores[member - first], barred, floor
-                    )
-        return floor
-    if lanes.engine.index == GDI or lanes.engine.index == MPWKL:
-        weight = lanes.weights[2 * group, lane] * lanes.weights[2 * group + 1, lane]
-    else:
-        side = reference_cell(lanes, lane, group)
-        weight = lanes.weights[2 * group + 1 - side, lane]
-    for member in range(first, end):
-        score = weight * lanes.engine.gains[side, member]
-        if score < floor:
-            break
-        floor = consider(lanes, lane, lanes.engine.ranked[side, member], score, barred, floor)
+    if is_two_level(lanes, group):
+        weight = two_level_weight(lanes, lane, group, &side)
+        for slot in range(first, end):
+            score = weight * lanes.engine.ranked_gains[side, slot]
+            if score < floor:
+                break
+            floor = consider(lanes, lane, lanes.engine.ranked[side, slot], score, barred, floor)
+    elif score_group(lanes, lane, group, scores) >= floor:
+        for slot in range(first, end):
+            score = scores[slot - first]
+            if score >= floor:
+                if lanes.engine.index == MI:
+                    score = exact_information(lanes, slot - first, score)
+                floor = consider(lanes, lane, slot, score, barred, floor)
     return floor
 
 
 cdef inline double consider(
-    Lanes lanes, Py_ssize_t lane, Py_ssize_t item, double score, int barred, double floor
+    Lanes lanes, Py_ssize_t lane, Py_ssize_t slot, double score, int barred, double floor
 ) noexcept nogil:
-    if lanes.closed[lane, item] & barred:
+    if lanes.closed[lane, slot] & barred:
         return floor
-    lanes.candidates[lanes.n_candidates] = item
+    lanes.candidates[lanes.n_candidates] = slot
     lanes.scores[lanes.n_candidates] = score
     lanes.n_candidates += 1
-    return max(floor, tie_floor(score))
+    return max(floor, tie_floor(score) if lanes.engine.n_best == 1 else note_score(lanes, score))
 
 
 cdef Py_ssize_t pick_from(
@@ -115,6 +116,7 @@ cdef Py_ssize_t pick_from(
 ) noexcept nogil:
     """Apply the exposure method to the open items of these groups."""
     cdef Py_ssize_t n_pooled = 0, stratum = -1
+    cdef double best
     if lanes.engine.binary:
         if lanes.engine.n_strata:
             stratum = <Py_ssize_t>(progress(lanes, lane) * lanes.engine.n_strata + TIE)
@@ -124,10 +126,11 @@ cdef Py_ssize_t pick_from(
             stratum = -1
             n_pooled = pool_most_balanced(lanes, lane, groups, n_groups, barred, stratum)
         groups, n_groups = &lanes.pool[0], n_pooled
-    list_open(lanes, lane, groups, n_groups, barred, stratum, lanes.engine.pick != UNIFORM)
-    if not lanes.n_candidates:
+    list_candidates(lanes, lane, groups, n_groups, barred, stratum, lanes.engine.pick != UNIFORM)
+    best = best_score(lanes)
+    if best < LEAST_OPEN:
         return -1
-    return draw_at_least(lanes, lane, apply_method(lanes, lane))
+    return draw_at_least(lanes, lane, apply_method(lanes, lane, best))
 
 
 cdef Py_ssize_t pool_most_balanced(
@@ -162,81 +165,10 @@ cdef inline double balance(Lanes lanes, Py_ssize_t lane, Py_ssize_t group) noexc
 cdef inline bint any_open(
     Lanes lanes, Py_ssize_t lane, Py_ssize_t group, int barred, Py_ssize_t stratum
 ) noexcept nogil:
-    cdef Py_ssize_t member
-    for member in range(lanes.engine.member_starts[group], lanes.engine.member_starts[group + 1]):
-        if is_open(lanes, lane, lanes.engine.members[member], barred, stratum):
+    cdef Py_ssize_t slot
+    for slot in range(lanes.engine.member_starts[group], lanes.engine.member_starts[group + 1]):
+        if not lanes.closed[lane, slot] & barred and (
+            stratum < 0 or lanes.engine.strata[slot] == stratum
+        ):
             return True
     return False
-
-
-cdef inline bint is_open(
-    Lanes lanes, Py_ssize_t lane, Py_ssize_t item, int barred, Py_ssize_t stratum
-) noexcept nogil:
-    return ((lanes.closed[lane, item] & barred) == 0) & (
-        stratum < 0 or lanes.engine.strata[item] == stratum
-    )
-
-
-cdef inline void list_open(
-    Lanes lanes,
-    Py_ssize_t lane,
-    const int64_t* groups,
-    Py_ssize_t n_groups,
-    int barred,
-    Py_ssize_t stratum,
-    bint scored,
-) noexcept nogil:
-    """Make the open items of these groups the candidates, with their scores or with zeros."""
-    cdef int64_t* candidates = &lanes.candidates[0]
-    cdef double* scores = &lanes.scores[0]
-    cdef const int64_t* members
-    cdef Py_ssize_t place, group, member, item, start, count = 0
-    for place in range(n_groups):
-        group, start = groups[place], count
-        members = &lanes.engine.members[lanes.engine.member_starts[group]]
-        if scored:
-            score_group(lanes, lane, group, -INFINITY, scores + start)
-        for member in range(lanes.engine.member_starts[group + 1] - lanes.engine.member_starts[group]):
-            item = members[member]
-            candidates[count], scores[count] = item, scores[start + member] if scored else 0
-            count += is_open(lanes, lane, item, barred, stratum)
-    lanes.n_candidates = count
-
-
-cdef inline double extreme(Lanes lanes, double sign) noexcept nogil:
-    """Return the candidates' largest score, or with a sign of -1 their smallest."""
-    cdef double highest[TILE]
-    cdef const double* scores = &lanes.scores[0]
-    cdef Py_ssize_t tile, slot, n_tiles = lanes.n_candidates // TILE
-    cdef double result = -INFINITY
-    for slot in range(TILE):
-        highest[slot] = -INFINITY
-    for tile in range(n_tiles):
-        for slot in range(TILE):
-            highest[slot] = max(highest[slot], sign * scores[tile * TILE + slot])
-    for slot in range(n_tiles * TILE, lanes.n_candidates):
-        result = max(result, sign * scores[slot])
-    for slot in range(TILE):
-        result = max(result, highest[slot])
-    return sign * result
-
-
-cdef inline Py_ssize_t draw_at_least(Lanes lanes, Py_ssize_t lane, double floor) noexcept nogil:
-    """Draw one of the candidates that reach `floor`.
-
-    Each item has its own keyed draw and the highest wins, so their order plays no part.
-    """
-    cdef int64_t* candidates = &lanes.candidates[0]
-    cdef const double* scores = &lanes.scores[0]
-    cdef Py_ssize_t place, count = 0, chosen = -1
-    cdef double draw, highest = -1
-    for place in range(lanes.n_candidates):
-        candidates[count] = candidates[place]
-        count += scores[place] >= floor
-    if count == 1:
-        return candidates[0]
-    for place in range(count):
-        draw = uniform(lanes.key[lane], DRAW, lanes.step[lane], candidates[place])
-        chosen = choose_int(draw > highest, candidates[place], chosen)
-        highest = max(highest, draw)
-    return chosen

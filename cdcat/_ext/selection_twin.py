@@ -84,7 +84,7 @@ def _least_exposed(lanes: Lanes, rows: Ints) -> Ints:
 
 def _draw(lanes: Lanes, rows: Ints, candidates: Flags) -> Ints:
     owners, items = np.divmod(np.flatnonzero(candidates), candidates.shape[1])
-    draws = uniform(lanes.keys[rows[owners]], Stream.DRAW, lanes.step, items)
+    draws = uniform(lanes.keys[rows[owners]], Stream.DRAW, lanes.step, lanes.tables.slots[items])
     highest, chosen = np.full(len(rows), -1.0), np.full(len(rows), -1)
     np.maximum.at(highest, owners, draws)
     won = draws == highest[owners]
@@ -148,7 +148,7 @@ def _apply_method(lanes: Lanes, rows: Ints, scores: Floats, closed: Flags, share
 
     if rule.pick == Pick.UNIFORM:
         return ~closed
-    if rule.pick == Pick.TOP_N:
+    if rule.n_best > 1:
         best()
         last = -min(rule.n_best, scores.shape[1])
         return scores >= tie_floor(np.partition(scores, last, axis=1)[:, [last]])
@@ -156,21 +156,21 @@ def _apply_method(lanes: Lanes, rows: Ints, scores: Floats, closed: Flags, share
         top, bottom = best(), scores.min(axis=1, keepdims=True, where=~closed, initial=np.inf)
         return scores >= tie_floor(top) - (top - bottom) * (1 - shares) ** rule.beta * (1 + TIE)
     if rule.pick in (Pick.PROGRESSIVE, Pick.RESTRICTED):
-        noise = uniform(
-            lanes.keys[rows, None], Stream.NOISE, lanes.step, np.arange(scores.shape[1])
-        )
+        noise = uniform(lanes.keys[rows, None], Stream.NOISE, lanes.step, lanes.tables.slots)
         scores = (1 - shares) * best() * noise + rule.beta * shares * scores
     if counts and rule.pick == Pick.RESTRICTED:
         scores *= 1 - counts.given * (1 / (rule.cap * counts.totals[EXAMINEES]))
     if counts and rule.pick == Pick.PRICED:
         top, second = (values[rows, None] for values in lanes.two_largest())
-        worth = np.exp(common.DISCOUNT * (shares - 1)) / np.maximum(second / top, common.TINY) ** 0.25
+        worth = (
+            np.exp(common.DISCOUNT * (shares - 1)) / np.maximum(second / top, common.TINY) ** 0.25
+        )
         price = counts.totals[common.PRICE] / (counts.totals[EXAMINEES] + common.WARM_UP)
         scores = worth * scores - price * counts.given
     return scores >= tie_floor(best())
 
 
-def close_exposed(lanes: Lanes) -> None:
+def read_counts(lanes: Lanes) -> None:
     rule, counts = lanes.rule, lanes.counts
     if counts is None:
         return
@@ -179,7 +179,7 @@ def close_exposed(lanes: Lanes) -> None:
         limit = math.ceil(rule.cap * counts.totals[EXAMINEES] - TIE)
         lanes.closed[0, counts.given >= limit] |= CAPPED
     if rule.accept_rate:
-        draws = uniform(lanes.keys, Stream.ACCEPT, 0, np.arange(len(counts.given)))
+        draws = uniform(lanes.keys, Stream.ACCEPT, 0, lanes.tables.slots)
         allowed = rule.accept_rate * counts.totals[EXAMINEES]
         lanes.closed[0, draws * counts.demand >= allowed] |= REJECTED
 

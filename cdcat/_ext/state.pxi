@@ -19,12 +19,12 @@ cdef class Engine:
         Py_ssize_t n_profiles, n_attributes, n_items, n_groups, n_two_level, safe_updates
         Py_ssize_t zero, first_mass, first_mastery, work_size
         Source items
-        const int64_t[::1] profiles, members, member_starts, required, targets, cell_starts
+        const int64_t[::1] profiles, members, slots, member_starts, required, targets, cell_starts
         const int64_t[::1] all_groups, split_cells, term_starts, strides, gap_starts
         const int64_t[:, ::1] ranked
-        const int32_t[:, ::1] sums, pairs
+        const int32_t[:, ::1] sums, pairs, singles
         const double[::1] first, second, third, fourth, gaps
-        const double[:, ::1] likelihoods, gains
+        const double[:, ::1] likelihoods, gains, ranked_gains
 
         int index, estimator, stop, pick
         bint random_start, binary
@@ -39,10 +39,13 @@ cdef class Engine:
         self.members, self.member_starts = tables.members, tables.member_starts
         self.required, self.targets = tables.required, tables.targets
         self.cell_starts, self.split_cells = tables.cell_starts, tables.split_cells
-        self.sums, self.pairs, self.zero, self.first_mass, self.work_size = tables.plan
+        self.sums, self.pairs, self.singles, self.zero = tables.plan[:4]
+        self.work_size = tables.plan.compiled_size
+        self.first_mass = self.work_size - (tables.plan.size - tables.plan.first_mass)
         self.first, self.second, self.third, self.fourth = tables.terms
         self.term_starts, self.strides = tables.term_starts, tables.strides
-        self.ranked, self.gains = tables.ranked, tables.gains
+        self.gains, self.ranked, self.ranked_gains = tables.gains, tables.ranked, tables.ranked_gains
+        self.slots = tables.slots
         self.gaps, self.gap_starts = tables.gaps, tables.gap_starts
 
         self.n_profiles, self.n_items = len(tables.profiles), len(tables.members)
@@ -57,8 +60,15 @@ cdef class Engine:
         self.start_items, self.start_groups = rule.start_items, rule.start_groups
         self.random_start, self.cap = rule.random_start, rule.cap
         self.pick, self.beta, self.n_best = rule.pick, rule.beta, rule.n_best
-        self.binary, self.n_strata, self.strata = rule.binary, rule.n_strata, rule.strata
+        self.binary, self.n_strata = rule.binary, rule.n_strata
+        self.strata = rule.strata[tables.members] if rule.n_strata else rule.strata
         self.accept_rate, self.goal = rule.accept_rate, rule.goal
+
+
+cdef struct Largest:
+    double top[LANES]
+    double second[LANES]
+    int64_t place[LANES]
 
 
 cdef class Lanes:
@@ -76,7 +86,7 @@ cdef class Lanes:
         double[:, ::1] work  # the posterior, not normalised; scratch rows; the masses, normalised
         double[:, ::1] weights  # what the index averages over: the masses, or counts for KL
         int32_t[:, ::1] loans
-        uint8_t[:, ::1] closed  # by lane, then item
+        uint8_t[:, ::1] closed  # by lane, then slot
 
         uint64_t key[LANES]
         Py_ssize_t step[LANES]
@@ -87,24 +97,22 @@ cdef class Lanes:
 
         # Found for all lanes at once when the first asks, and forgotten at the next update.
         bint know_leaders, know_estimates, know_bounds
-        int64_t leader[LANES]
+        Largest leaders, best_bounds
         int64_t estimate[LANES]
-        double top[LANES]
-        double runner_up[LANES]
-        double[:, ::1] bounds
-        int64_t most_promising[LANES]
-        double next_bound[LANES]
+        double[:, ::1] bounds, likelihood
 
         # Scratch for the one lane that is choosing.
         const double* custom_scores
         Py_ssize_t n_candidates
         int64_t[::1] candidates, pool
-        double[::1] scores, largest
+        double[::1] scores, largest, shifts
+        Py_ssize_t reference_terms
         bint dead_end
 
         bint counting
         int64_t[::1] given
         double[::1] demand, totals
+        double[::1] seen  # `given` by slot, as of the last `read_counts`
 
     def __init__(self, Engine engine not None, prior, counts, Py_ssize_t width):
         if len(prior) != engine.n_profiles or (counts and len(counts.given) != engine.n_items):
@@ -113,9 +121,12 @@ cdef class Lanes:
         self.work = common.aligned_zeros(engine.work_size * width).reshape(-1, width)
         self.bounds = common.aligned_zeros(engine.n_groups * width).reshape(-1, width)
         self.loans = np.zeros((engine.n_profiles, width), dtype=np.int32)
+        self.likelihood = np.empty((engine.n_profiles * (engine.estimator == MLE), width))
         self.closed = np.zeros((width, engine.n_items), dtype=np.uint8)
         self.candidates = np.empty(engine.n_items + 1, dtype=np.int64)
         self.scores = np.empty(engine.n_items + TILE)
+        self.shifts = np.empty(engine.n_items + TILE)
+        self.seen = np.zeros(engine.n_items)
         self.pool = np.empty(engine.n_groups, dtype=np.int64)
         self.largest = np.empty(engine.n_best)
         self.counting = counts is not None
@@ -124,7 +135,7 @@ cdef class Lanes:
         self.weights = self.work[engine.first_mass:]
         if engine.index == KL:
             self.work[:engine.n_profiles] = 1
-            sum_masses(self, width)
+            sum_masses(self, self.width)
             self.weights = np.multiply(self.weights, engine.n_profiles)
         for lane in range(width):
             begin_test(self, lane, 0)

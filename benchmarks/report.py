@@ -1,0 +1,118 @@
+"""Print the tables of docs/speed.md: `python -m benchmarks.report [TABLE ...]`.
+
+Each ratio compares cdcat with the baseline in this one run, on one thread. Every cdcat time is of
+a whole `simulate` call on a bank that it has not seen, so it includes preparing the bank.
+"""
+
+import copy
+import os
+import sys
+import warnings
+from time import perf_counter
+
+import cdcat
+from cdcat import Design
+from cdcat.exposure import METHODS
+from cdcat.generate import kaplan_bank, random_bank, sun_bank
+
+from .baseline import batched_gdi
+
+
+def per_test(run, seconds=0.25):
+    """Return the best of three times per test in µs, with enough examinees to last `seconds`."""
+
+    def timed(size):
+        began = perf_counter()
+        run(size)
+        return perf_counter() - began
+
+    size = 16
+    while timed(size) < seconds / 2:
+        size *= 2
+    return min(timed(size) for _ in range(3)) / size * 1e6
+
+
+def ours(bank, threads=1, seconds=0.25, **options):
+    design = Design(**options)
+    return per_test(lambda size: cdcat.simulate(copy.copy(bank), design, size, 1, threads), seconds)
+
+
+def baseline(bank, length):
+    return per_test(lambda size: batched_gdi(bank.success, size, length), seconds=0.5)
+
+
+def digits(time):
+    return f"{float(f'{time:.3g}'):,g}"
+
+
+def row(label, yardstick, times):
+    cells = (f"{digits(time)} ({yardstick / time:.1f}×)" for time in times)
+    print("|", " | ".join([label, digits(yardstick), *cells]), "|", flush=True)
+
+
+def kaplan():
+    """Model | Baseline | GDI | PWKL | MPWKL | MI"""
+    for model in ("dina", "dino", "acdm", "gdina"):
+        bank = kaplan_bank(model, seed=7)
+        indices = ("gdi", "pwkl", "mpwkl", "mi")
+        times = [ours(bank, index=index, max_items=10, start="random") for index in indices]
+        row(model, baseline(bank, 10), times)
+
+
+def builds():
+    """Build | Baseline | DINA | G-DINA"""
+    banks = [kaplan_bank(model, seed=7) for model in ("dina", "gdina")]
+    settings = [("CDCAT_INSTRUCTIONS", name) for name in cdcat._backend._usable_instruction_sets()]
+    for variable, value in [*settings, ("CDCAT_BACKEND", "numpy")]:
+        os.environ[variable] = value
+        row(value, baseline(banks[0], 10), [ours(b, max_items=10, start="random") for b in banks])
+        del os.environ[variable]
+    row(
+        "two threads",
+        baseline(banks[0], 10),
+        [ours(b, 2, max_items=10, start="random") for b in banks],
+    )
+
+
+def exposure():
+    """Method | Baseline | DINA | RRUM"""
+    banks = [sun_bank(model, 6, seed=7) for model in ("dina", "rrum")]
+    for method in METHODS:
+        options = {"exposure": method, "max_exposure": 0.2 if method == "rp" else None}
+        row(
+            method,
+            baseline(banks[0], 25),
+            [ours(b, index="pwkl", max_items=25, **options) for b in banks],
+        )
+
+
+def shapes():
+    """Items, K, Q | Baseline | DINA | G-DINA"""
+    for n_items, n_attributes, density in [
+        (30, 1, None),
+        (30, 3, None),
+        (300, 8, None),
+        (50_000, 5, None),
+        (1000, 10, None),
+        (30, 12, 0.5),
+        (1000, 12, None),
+        (2000, 12, 0.5),
+    ]:
+        banks = [
+            random_bank(n_items, n_attributes, model, density=density, seed=7)
+            for model in ("dina", "gdina")
+        ]
+        label = f"{n_items:,}, {n_attributes}, {'dense' if density else 'sparse'}"
+        row(
+            label,
+            baseline(banks[0], 20),
+            [ours(b, seconds=1, max_items=20, start="random") for b in banks],
+        )
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", cdcat.CdcatWarning)
+    tables = {table.__name__: table for table in (kaplan, builds, exposure, shapes)}
+    for name in sys.argv[1:] or tables:
+        print(f"\n| {tables[name].__doc__} |\n|{'---|' * (tables[name].__doc__.count('|') + 1)}")
+        tables[name]()

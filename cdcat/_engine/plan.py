@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from cdcat._ext.common import Ints, Plan
 
 EMPTY = -1  # the address of a row without mass
-MEAN_SHORT_ROW = 6
+CACHED_SINGLES = 2048  # so few additions keep their results in the processor's cache
 MAX_SINGLES = 2**21
 
 
@@ -70,7 +70,7 @@ def _singles(
 ) -> NDArray[np.int32]:
     """Spell out a plan of short rows, whose loops would cost more than their additions."""
     lengths = sums[:, 3]
-    if lengths.sum() > min(MEAN_SHORT_ROW * len(sums), MAX_SINGLES):
+    if lengths.sum() > np.clip(2.5 * len(sums), CACHED_SINGLES, MAX_SINGLES):
         return np.empty((0, 2), dtype=np.int32)
     rows = sums.repeat(lengths, axis=0)
     times = np.arange(len(rows))

@@ -12,6 +12,7 @@ from cdcat.models import PROBABILITY_FLOOR
 from cdcat.profiles import attribute_bits, expanded_profiles
 
 MAX_BOUNDED_CELLS = 32  # past this, a bound on a group costs more than scoring it
+SMALL_BANK = 128
 HEADROOM_BITS = 770  # from the least prior at the least total down to TINY
 
 
@@ -56,7 +57,14 @@ def _tables(bank: ItemBank, index: int, binary: bool) -> Tables:
         ranked_gains=ranked_gains,
         gaps=gaps,
         gap_starts=gap_starts,
+        sums_of_squares=_sums_of_squares(groups, likelihoods[1], items.offsets),
     )
+
+
+def _sums_of_squares(groups: ItemGroups, success: Floats, offsets: Ints) -> Floats:
+    means = np.add.reduceat(success, offsets[:-1]) / np.diff(offsets)
+    sums = np.add.reduceat((success - means[groups.level_items]) ** 2, offsets[:-1])
+    return np.maximum.reduceat(sums[groups.members], groups.starts[:-1])
 
 
 def _plan(bank: ItemBank, binary: bool) -> tuple[Plan, Ints]:
@@ -148,7 +156,7 @@ def _gaps(
     groups: ItemGroups, index: int, likelihoods: Floats, offsets: Ints
 ) -> tuple[Floats, Ints]:
     """Return the best gain between each two cells of each small general group."""
-    gap_starts, blocks, used = np.full(len(groups), -1), [np.zeros(1)], 1
+    gap_starts, blocks, used = np.where(groups.n_cells == 2, 0, -1), [np.zeros(1)], 1
     for n_cells in 2 ** np.arange(2, MAX_BOUNDED_CELLS.bit_length()):
         sized = np.flatnonzero(groups.n_cells == n_cells)
         if not len(sized):
@@ -163,4 +171,7 @@ def _gaps(
         gap_starts[sized] = used + n_cells**2 * np.arange(len(sized))
         blocks.append(block.ravel())
         used += block.size
+    # A few items are bounded better one by one, above all in a bank that a test half uses up.
+    few = np.maximum(groups.n_cells // 8, TILE - 1 if len(groups.members) <= SMALL_BANK else 0)
+    gap_starts[(np.diff(groups.starts) <= few) & ((groups.n_cells > 2) | (index == Index.MI))] = -1
     return np.concatenate(blocks), gap_starts

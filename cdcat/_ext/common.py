@@ -106,9 +106,11 @@ class Tables(NamedTuple):
     gains: Floats
     ranked: Ints
     ranked_gains: Floats
-    # Other groups: the largest gain between each two cells, or a start of -1 if not kept.
+    # Other groups: the largest gain between each two cells. A group whose start is -1 is bounded
+    # item by item instead.
     gaps: Floats
     gap_starts: Ints
+    sums_of_squares: Floats  # per group, the largest of an item's levels about their mean
 
 
 class Rule(NamedTuple):

@@ -3,7 +3,7 @@
 cimport cython
 from libc.math cimport ceil, exp, fabs, log1p, pow, sqrt
 from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint64_t
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 import numpy as np
 
@@ -13,6 +13,7 @@ include "constants.pxi"
 include "state.pxi"
 include "posterior.pxi"
 include "scores.pxi"
+include "bounds.pxi"
 include "candidates.pxi"
 include "exposure.pxi"
 include "selection.pxi"

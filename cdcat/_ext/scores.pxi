@@ -1,4 +1,4 @@
-# The selection indices, and bounds on them that let most items go unscored.
+# The selection indices.
 
 cdef inline const int64_t* references(Lanes lanes) noexcept nogil:
     """Return the place of the profile that each lane's terms are centred on.
@@ -70,45 +70,41 @@ cdef inline void scale(Output out, Input values, double factor) noexcept nogil:
         out[place] = factor * values[place]
 
 
-cdef inline double score_group(
+cdef inline void score_group(
     Lanes lanes, Py_ssize_t lane, Py_ssize_t group, double* scores
 ) noexcept nogil:
-    """Score a group from its cells, and return a number that no score exceeds.
+    """Score a group from its cells.
 
     MI's logarithms are slow, so it gets a close upper bound here, for `exact_information` to mend.
     """
     # One copy of the loop per formula, each without the sums that it does not use.
     if lanes.engine.index == GDI:
-        return score_tiles(lanes, lane, group, scores, GDI)
-    if lanes.engine.index == MPWKL:
-        return score_tiles(lanes, lane, group, scores, MPWKL)
-    if lanes.engine.index == MI:
-        return score_tiles(lanes, lane, group, scores, MI)
-    return score_tiles(lanes, lane, group, scores, PWKL)
+        score_tiles(lanes, lane, group, scores, GDI)
+    elif lanes.engine.index == MPWKL:
+        score_tiles(lanes, lane, group, scores, MPWKL)
+    elif lanes.engine.index == MI:
+        score_tiles(lanes, lane, group, scores, MI)
+    else:
+        score_tiles(lanes, lane, group, scores, PWKL)
 
 
-cdef inline double score_tiles(
+cdef inline void score_tiles(
     Lanes lanes, Py_ssize_t lane, Py_ssize_t group, Output scores, int index
 ) noexcept nogil:
     """Average each term's gap from its value at the reference, for TILE items at a time."""
     cdef double first_mean[TILE]
     cdef double second_mean[TILE]
     cdef double product_mean[TILE]
-    cdef double highest[TILE]
     cdef Py_ssize_t start = lanes.engine.term_starts[group], stride = lanes.engine.strides[group]
     cdef Py_ssize_t n_cells = lanes.engine.cell_starts[group + 1] - lanes.engine.cell_starts[group]
     cdef Py_ssize_t own = start + reference_cell(lanes, lane, group) * stride, width = lanes.width
     cdef const double* first = &lanes.engine.first[0]
     cdef const double* second = first if index == GDI else &lanes.engine.second[0]
-    cdef const double* third = &lanes.engine.third[0]
-    cdef const double* fourth = &lanes.engine.fourth[0]
     cdef const double* weights = &lanes.weights[lanes.engine.cell_starts[group], lane]
     cdef Output shifts = &lanes.shifts[0]
     cdef Py_ssize_t tile = 0, pair, row, item
-    cdef double even, odd, first_even, first_odd, second_even, second_odd, score, shift, ceiling = 0
+    cdef double even, odd, first_even, first_odd, second_even, second_odd
     lanes.reference_terms = own
-    for item in range(TILE):
-        highest[item] = 0
     while tile < stride:
         for item in range(TILE):
             first_mean[item] = second_mean[item] = product_mean[item] = 0
@@ -125,21 +121,27 @@ cdef inline double score_tiles(
                 second_mean[item] += even * second_even + odd * second_odd
                 product_mean[item] += first_even * second_even + first_odd * second_odd
         for item in range(TILE):
-            shift = first_mean[item]
-            if index == PWKL:
-                score = -(third[own + item] * shift + fourth[own + item] * second_mean[item])
-            elif index == MI:
-                score = second_mean[item] - shift * third[own + item]
-                score -= least_divergence(first[own + item], fourth[own + item], shift)
-                shifts[tile + item] = shift
-            else:
-                score = product_mean[item] - shift * (shift if index == GDI else second_mean[item])
-            scores[tile + item] = max(0.0, score)
-            highest[item] = max(highest[item], score)
+            scores[tile + item] = score_from_means(
+                lanes, index, own + item, first_mean[item], second_mean[item], product_mean[item]
+            )
+            if index == MI:
+                shifts[tile + item] = first_mean[item]
         tile, own = tile + TILE, own + TILE
-    for item in range(TILE):
-        ceiling = max(ceiling, highest[item])
-    return ceiling
+
+
+cdef inline double score_from_means(
+    Lanes lanes, int index, Py_ssize_t own, double first, double second, double product
+) noexcept nogil:
+    """Finish an index from the mean gaps of its terms, whose reference values stand at `own`."""
+    cdef double score
+    if index == PWKL:
+        score = -(lanes.engine.third[own] * first + lanes.engine.fourth[own] * second)
+    elif index == MI:
+        score = second - first * lanes.engine.third[own]
+        score -= least_divergence(lanes.engine.first[own], lanes.engine.fourth[own], first)
+    else:
+        score = product - first * (first if index == GDI else second)
+    return max(0.0, score)
 
 
 cdef inline double least_divergence(double success, double failure, double shift) noexcept nogil:
@@ -162,100 +164,3 @@ cdef double exact_information(Lanes lanes, Py_ssize_t member, double bound) noex
         (success + shift) * log1p(shift / success) + (failure - shift) * log1p(-shift / failure)
     )
     return max(0.0, bound - max(0.0, divergence - least_divergence(success, failure, shift)))
-
-
-cdef void renew_bounds(Lanes lanes) noexcept nogil:
-    if lanes.width == 1:
-        find_bounds(lanes, 1)
-    else:
-        find_bounds(lanes, LANES)
-    lanes.know_bounds = True
-
-
-cdef inline void find_bounds(Lanes lanes, Py_ssize_t width) noexcept nogil:
-    """Bound the scores in each group, and note each lane's two highest bounds."""
-    cdef int64_t reference[LANES]
-    cdef double* bounds
-    cdef Py_ssize_t group, lane
-    cdef bint paired = lanes.engine.index == GDI or lanes.engine.index == MPWKL
-    for lane in range(width):
-        reference[lane] = 0 if paired else lanes.engine.profiles[references(lanes)[lane]]
-    for group in range(lanes.engine.n_groups):
-        bounds = &lanes.bounds[group, 0]
-        if group < lanes.engine.n_two_level:
-            bound_two_level(lanes, group, paired, reference, bounds, width)
-        elif lanes.engine.gap_starts[group] < 0:
-            for lane in range(width):
-                bounds[lane] = HUGE
-        elif paired:
-            bound_by_pairs(lanes, group, bounds, width)
-        else:
-            bound_by_reference(lanes, group, reference, bounds, width)
-    find_two_largest(&lanes.bounds[0, 0], lanes.engine.n_groups, width, &lanes.best_bounds)
-
-
-cdef inline void bound_two_level(
-    Lanes lanes,
-    Py_ssize_t group,
-    bint paired,
-    const int64_t* reference,
-    Output bounds,
-    Py_ssize_t width,
-) noexcept nogil:
-    cdef const double* weights = &lanes.weights[2 * group, 0]
-    cdef double from_missed = lanes.engine.ranked_gains[0, lanes.engine.member_starts[group]]
-    cdef double from_matched = lanes.engine.ranked_gains[1, lanes.engine.member_starts[group]]
-    cdef int64_t required = lanes.engine.required[group], target = lanes.engine.targets[group]
-    cdef Py_ssize_t lane
-    cdef double if_missed, if_matched
-    if paired:
-        for lane in range(width):
-            bounds[lane] = weights[lane] * weights[width + lane] * from_missed
-    else:
-        for lane in range(width):
-            if_missed, if_matched = weights[width + lane] * from_missed, weights[lane] * from_matched
-            bounds[lane] = if_matched if (reference[lane] & required) == target else if_missed
-
-
-cdef inline void bound_by_pairs(
-    Lanes lanes, Py_ssize_t group, Output bounds, Py_ssize_t width
-) noexcept nogil:
-    """GDI and MPWKL sum a gain over each pair of cells; take the group's best for every pair."""
-    cdef double partial[LANES]
-    cdef double bound[LANES]
-    cdef const double* weights = &lanes.weights[lanes.engine.cell_starts[group], 0]
-    cdef const double* gaps = &lanes.engine.gaps[lanes.engine.gap_starts[group]]
-    cdef Py_ssize_t n_cells = lanes.engine.cell_starts[group + 1] - lanes.engine.cell_starts[group]
-    cdef Py_ssize_t cell, other, lane
-    for lane in range(width):
-        bound[lane] = 0
-    for cell in range(1, n_cells):
-        for lane in range(width):
-            partial[lane] = 0
-        for other in range(cell):
-            for lane in range(width):
-                partial[lane] += weights[other * width + lane] * gaps[cell * n_cells + other]
-        for lane in range(width):
-            bound[lane] += weights[cell * width + lane] * partial[lane]
-    for lane in range(width):
-        bounds[lane] = bound[lane]
-
-
-cdef inline void bound_by_reference(
-    Lanes lanes, Py_ssize_t group, const int64_t* reference, Output bounds, Py_ssize_t width
-) noexcept nogil:
-    """The other indices sum a gain from the reference to each cell; take the group's best."""
-    cdef const double* weights = &lanes.weights[lanes.engine.cell_starts[group], 0]
-    cdef const double* gaps = &lanes.engine.gaps[lanes.engine.gap_starts[group]]
-    cdef Py_ssize_t n_cells = lanes.engine.cell_starts[group + 1] - lanes.engine.cell_starts[group]
-    cdef int64_t rows[LANES]
-    cdef double bound[LANES]
-    cdef Py_ssize_t cell, lane
-    reduce_profiles(reference, width, lanes.engine.required[group], n_cells, rows)
-    for lane in range(width):
-        bound[lane] = 0
-    for cell in range(n_cells):
-        for lane in range(width):
-            bound[lane] += weights[cell * width + lane] * gaps[rows[lane] + cell]
-    for lane in range(width):
-        bounds[lane] = bound[lane]

@@ -59,7 +59,8 @@ cdef Py_ssize_t least_exposed(Lanes lanes, Py_ssize_t lane) noexcept nogil:
 
 cdef inline Py_ssize_t search_best(Lanes lanes, Py_ssize_t lane, int barred) noexcept nogil:
     """Pick as if every item were scored, visiting only the groups whose bound reaches the best."""
-    cdef Py_ssize_t group, first, width = lanes.width
+    cdef int64_t reaching
+    cdef Py_ssize_t start, group, first, width = lanes.width
     cdef const double* bounds = &lanes.bounds[0, lane]
     cdef double floor
     if not lanes.know_bounds:
@@ -69,10 +70,32 @@ cdef inline Py_ssize_t search_best(Lanes lanes, Py_ssize_t lane, int barred) noe
     first = lanes.best_bounds.place[lane]
     floor = visit_group(lanes, lane, first, barred, 0)
     if lanes.best_bounds.second[lane] >= floor:
-        for group in range(lanes.engine.n_groups):
-            if bounds[group * width] >= floor and group != first:
-                floor = visit_group(lanes, lane, group, barred, floor)
+        for start in range(0, lanes.engine.n_groups, 62):
+            reaching = reaching_bits(
+                bounds + start * width, width, lanes.engine.n_groups - start, floor
+            )
+            while reaching:
+                group, reaching = start + lowest_bit(reaching), reaching & (reaching - 1)
+                if bounds[group * width] >= floor and group != first:
+                    floor = visit_group(lanes, lane, group, barred, floor)
     return draw_at_least(lanes, lane, floor)
+
+
+cdef inline int64_t reaching_bits(
+    const double* values, Py_ssize_t stride, Py_ssize_t count, double floor
+) noexcept nogil:
+    """Flag the values that reach `floor`, up to 62. A branch on each could not be predicted."""
+    cdef int64_t place, bits = 0
+    for place in range(min(count, 62)):
+        bits |= <int64_t>(values[place * stride] >= floor) << place
+    return bits
+
+
+cdef inline Py_ssize_t lowest_bit(int64_t bits) noexcept nogil:
+    """Return the place of the lowest set bit, which is the exponent of that bit as a double."""
+    cdef double power = bits & -bits
+    memcpy(&bits, &power, sizeof(double))
+    return (bits >> 52) - 1023
 
 
 cdef inline double visit_group(
@@ -80,8 +103,9 @@ cdef inline double visit_group(
 ) noexcept nogil:
     """List the group's open items that reach `floor`, and return it raised by their scores."""
     cdef Py_ssize_t first = lanes.engine.member_starts[group]
-    cdef Py_ssize_t slot, side = 0, end = lanes.engine.member_starts[group + 1]
-    cdef double* scores = &lanes.scores[lanes.n_candidates]
+    cdef int64_t reaching
+    cdef Py_ssize_t start, member, slot, side = 0, end = lanes.engine.member_starts[group + 1]
+    cdef double* scores = &lanes.group_scores[0]
     cdef double weight, score
     if is_two_level(lanes, group):
         weight = two_level_weight(lanes, lane, group, &side)
@@ -90,14 +114,44 @@ cdef inline double visit_group(
             if score < floor:
                 break
             floor = consider(lanes, lane, lanes.engine.ranked[side, slot], score, barred, floor)
-    elif score_group(lanes, lane, group, scores) >= floor:
-        for slot in range(first, end):
-            score = scores[slot - first]
+        return floor
+    score_group(lanes, lane, group, scores)
+    if lanes.engine.index == MI:
+        floor = consider_likely_best(lanes, lane, first, end - first, barred, scores, floor)
+    for start in range(0, end - first, 62):
+        reaching = reaching_bits(scores + start, 1, end - first - start, floor)
+        while reaching:
+            member, reaching = start + lowest_bit(reaching), reaching & (reaching - 1)
+            score = scores[member]
+            if lanes.engine.index == MI and score >= floor:
+                score = exact_information(lanes, member, score)
             if score >= floor:
-                if lanes.engine.index == MI:
-                    score = exact_information(lanes, slot - first, score)
-                floor = consider(lanes, lane, slot, score, barred, floor)
+                floor = consider(lanes, lane, first + member, score, barred, floor)
     return floor
+
+
+cdef inline double consider_likely_best(
+    Lanes lanes,
+    Py_ssize_t lane,
+    Py_ssize_t first,
+    Py_ssize_t n_members,
+    int barred,
+    Output bounds,
+    double floor,
+) noexcept nogil:
+    """Take the MI of the open member with the top bound first, which spares most others'."""
+    cdef const uint8_t* closed = &lanes.closed[lane, first]
+    cdef Py_ssize_t member, best = 0
+    cdef double top = CLOSED
+    for member in range(n_members):
+        bounds[member] += CLOSED * min(closed[member] & barred, 1)
+        top = max(top, bounds[member])
+    if top < floor:
+        return floor
+    for member in range(n_members):
+        best = max(best, member & -<Py_ssize_t>(bounds[member] == top))
+    bounds[best] = CLOSED
+    return consider(lanes, lane, first + best, exact_information(lanes, best, top), barred, floor)
 
 
 cdef inline double consider(

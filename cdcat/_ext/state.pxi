@@ -16,14 +16,14 @@ cdef class Engine:
     """`common.Tables` and `common.Rule`, unpacked once and shared by every test and thread."""
 
     cdef:
-        Py_ssize_t n_profiles, n_attributes, n_items, n_groups, n_two_level, safe_updates
+        Py_ssize_t n_profiles, n_attributes, n_items, n_groups, n_two_level, n_leading, safe_updates
         Py_ssize_t zero, first_mass, first_mastery, work_size
         Source items
         const int64_t[::1] profiles, members, slots, member_starts, required, targets, cell_starts
         const int64_t[::1] all_groups, split_cells, term_starts, strides, gap_starts
         const int64_t[:, ::1] ranked
         const int32_t[:, ::1] sums, pairs, singles
-        const double[::1] first, second, third, fourth, gaps
+        const double[::1] first, second, third, fourth, gaps, sums_of_squares
         const double[:, ::1] likelihoods, gains, ranked_gains
 
         int index, estimator, stop, pick
@@ -47,10 +47,14 @@ cdef class Engine:
         self.gains, self.ranked, self.ranked_gains = tables.gains, tables.ranked, tables.ranked_gains
         self.slots = tables.slots
         self.gaps, self.gap_starts = tables.gaps, tables.gap_starts
+        self.sums_of_squares = tables.sums_of_squares
 
         self.n_profiles, self.n_items = len(tables.profiles), len(tables.members)
         self.n_groups = len(tables.required)
         self.n_two_level = np.count_nonzero(tables.targets != common.GENERAL)
+        # The first visit should be to a group with a tight bound, and the others' are loose.
+        is_loose = (tables.targets == common.GENERAL) & (tables.gap_starts >= 0)
+        self.n_leading = (is_loose.any() and self.n_two_level) or self.n_groups
         self.all_groups = np.arange(self.n_groups, dtype=np.int64)
         self.first_mastery = self.first_mass + tables.cell_starts[self.n_groups]
 
@@ -105,7 +109,7 @@ cdef class Lanes:
         const double* custom_scores
         Py_ssize_t n_candidates
         int64_t[::1] candidates, pool
-        double[::1] scores, largest, shifts
+        double[::1] scores, group_scores, largest, shifts
         Py_ssize_t reference_terms
         bint dead_end
 
@@ -125,7 +129,7 @@ cdef class Lanes:
         self.closed = np.zeros((width, engine.n_items), dtype=np.uint8)
         self.candidates = np.empty(engine.n_items + 1, dtype=np.int64)
         self.scores = np.empty(engine.n_items + TILE)
-        self.shifts = np.empty(engine.n_items + TILE)
+        self.shifts, self.group_scores = np.empty((2, engine.n_items + TILE))
         self.seen = np.zeros(engine.n_items)
         self.pool = np.empty(engine.n_groups, dtype=np.int64)
         self.largest = np.empty(engine.n_best)

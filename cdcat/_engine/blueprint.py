@@ -94,7 +94,7 @@ class Completion:
         return open_types[blueprint.type_of]
 
     def accept(self, item: int) -> bool:
-        """Take the item if some completion includes it; otherwise rule its type out for this step."""
+        """Take the item if some completion includes it, or rule its type out for this step."""
         kind = self.blueprint.type_of[item]
         counted = self.blueprint.matrix[:, kind]
         shortfall, room, stock = self.shortfall - counted, self.room - counted, self.stock.copy()

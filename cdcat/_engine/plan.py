@@ -8,7 +8,7 @@ Only additions occur, so a mass of 1e-25 beside one near 1 keeps all its digits.
 import numpy as np
 from numpy.typing import NDArray
 
-from cdcat._ext.common import Ints, Plan
+from cdcat._ext.common import TILE, Ints, Plan
 
 EMPTY = -1  # the address of a row without mass
 CACHED_SINGLES = 2048  # so few additions keep their results in the processor's cache
@@ -29,11 +29,12 @@ def plan_masses(
     negated = negated[order]
     halves = _halves(profiles, bits)
     zero = len(profiles)
-    first_mass = zero + 1 + 2 * sum(len(pairs) for pairs in halves[:-1])
+    scratch = (zero // TILE + 1) * TILE  # rows that start on a cache line add faster
+    first_mass = scratch + 2 * sum(len(pairs) for pairs in halves[:-1])
 
     addresses = np.where(negated, EMPTY, 0)
     starts_row = np.r_[True, negated[1:] != negated[:-1]]
-    scratch, n_pairs = zero + 1, 0
+    n_pairs = 0
     sums, owners, kept_pairs = [], [], [np.empty((0, 2), dtype=np.int32)]
     for depth, pairs in enumerate(halves):
         symbol, length, is_last = symbols[depth][order], len(pairs), depth == n_attributes - 1

@@ -175,10 +175,21 @@ cdef void find_two_largest(
     const double* values, Py_ssize_t n_rows, Py_ssize_t width, Largest* found
 ) noexcept nogil:
     """Find each lane's two largest values, none negative, and the row of the first."""
-    if width == 1:
-        scan_rows(values, n_rows, 1, found)
-    else:
+    cdef Py_ssize_t lane
+    if width > 1:
         scan_rows(values, n_rows, LANES, found)
+    elif n_rows % (4 * LANES):
+        scan_rows(values, n_rows, 1, found)
+    else:  # scan one long column as if it were LANES, and merge them
+        scan_rows(values, n_rows // LANES, LANES, found)
+        found.place[0] *= LANES
+        for lane in range(1, LANES):
+            if found.top[lane] > found.top[0]:
+                found.place[0] = found.place[lane] * LANES + lane
+            found.second[0] = max(
+                found.second[0], found.second[lane], min(found.top[0], found.top[lane])
+            )
+            found.top[0] = max(found.top[0], found.top[lane])
 
 
 cdef inline void scan_rows(

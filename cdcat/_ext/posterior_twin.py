@@ -208,7 +208,7 @@ class Lanes:
             scores, shift = mean(first_gap * second_gap), mean(first_gap)
             shift *= shift if index == Index.GDI else mean(second_gap)
             scores -= shift
-        np.maximum(scores, 0, out=scores)
+        scores[scores < 0] = 0
         return scores.repeat(len(rows), axis=0) if index == Index.KL else scores
 
 

@@ -30,7 +30,7 @@ from cdcat._ext.posterior_twin import Lanes, tie_floor
 Flags = NDArray[np.bool_]
 
 ANY_REASON = GONE | VETOED | CAPPED | REJECTED
-SCORED_CELLS = 2**19  # how many scores to hold at once
+SCORED_CELLS = 2**18  # how many scores to hold at once
 
 
 def choose_items(lanes: Lanes, custom: Floats | None = None) -> Ints:
@@ -97,7 +97,8 @@ def _pick(lanes: Lanes, custom: Floats | None, barred: int, pool: Flags | None, 
     is_scored = rule.pick != Pick.UNIFORM and rule.index_code not in (Index.RANDOM, Index.CUSTOM)
     references = lanes.references() if is_scored else np.zeros(len(lanes.keys), dtype=int)
     shares = _progress(lanes)[:, None]
-    for block in _blocks(rows, references[rows], SCORED_CELLS // len(lanes.engine.owners) + 1):
+    row_size = len(lanes.engine.owners if lanes.engine.dense_levels is None else lanes.closed[0])
+    for block in _blocks(rows, references[rows], SCORED_CELLS // row_size + 1):
         closed = (lanes.closed[block] & barred) != 0
         if pool is not None:
             closed |= ~pool

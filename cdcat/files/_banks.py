@@ -15,8 +15,8 @@ from cdcat.errors import BankError, DataError
 from cdcat.files import _cdm
 from cdcat.files._cells import MISSING, is_profile, label, number, profile_strings, respelled
 from cdcat.files._columns import Column, columns_of, take, take_items
-from cdcat.files._disk import FilePath, as_path, is_path, naming
-from cdcat.files._json import read_json
+from cdcat.files._disk import FilePath, as_path, is_path, naming, read_bytes
+from cdcat.files._json import bank_from_json
 from cdcat.files._priors import read_prior
 from cdcat.files._q import FLAG_NAMES, attribute_columns, q_for, q_matrix, read_q
 from cdcat.files._table import Table
@@ -55,7 +55,7 @@ def read_bank(
     options = BankOptions(prior=prior, hierarchy=hierarchy, attributes=names)
     with naming(path):
         if source.suffix.lower() == ".json":
-            return _amended(read_json(source), q, model, options)
+            return _amended(bank_from_json(read_bytes(source)), q, model, options)
         columns = columns_of(Table(source, sheet, "bank", _is_header))
         if _cdm.is_probitem(columns):
             return _agreeing(_cdm.probitem_bank(columns, names, options), q)

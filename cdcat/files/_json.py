@@ -1,13 +1,12 @@
 """cdcat's own bank format, which loses nothing. docs/files.md describes it."""
 
 import json
-from pathlib import Path
 from typing import Any
 
 from cdcat._options import some, unique_labels
 from cdcat.bank import ItemBank, require_bank
 from cdcat.errors import DataError
-from cdcat.files._disk import FilePath, as_path, naming, read_bytes, require_size, write_text
+from cdcat.files._disk import FilePath, as_path, naming, require_size, write_text
 
 FORMAT = "cdcat-bank"
 VERSION = 1
@@ -36,6 +35,12 @@ def write_bank(bank: ItemBank, path: FilePath) -> None:
         raise DataError(
             f"{path}: a bank is written as .json, since a table would lose its prior and hierarchy"
         )
+    with naming(path):
+        text = bank_to_json(bank)
+    write_text(path, text)
+
+
+def bank_to_json(bank: ItemBank) -> str:
     encode = json.JSONEncoder(ensure_ascii=False).encode
     head = {
         "format": FORMAT,
@@ -58,13 +63,11 @@ def write_bank(bank: ItemBank, path: FilePath) -> None:
     fields = "".join(f"  {encode(name)}: {encode(value)},\n" for name, value in head.items())
     lines = ",\n    ".join(map(encode, items))
     text = f'{{\n{fields}  "items": [\n    {lines}\n  ]\n}}\n'
-    with naming(path):
-        require_size(len(text.encode("utf-8", "backslashreplace")))
-    write_text(path, text)
+    require_size(len(text.encode("utf-8", "backslashreplace")))
+    return text
 
 
-def read_json(path: Path) -> ItemBank:
-    data = read_bytes(path)
+def bank_from_json(data: str | bytes) -> ItemBank:
     try:
         stored = json.loads(data, object_pairs_hook=_without_repeats)
     except (ValueError, RecursionError) as cause:

@@ -2,8 +2,6 @@
 
 import json
 from collections.abc import Iterable
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import sqlalchemy as sql
@@ -16,6 +14,7 @@ from cdcat.bank import ItemBank, require_bank
 from cdcat.counts import ExposureCounts
 from cdcat.design import Design, IndexFunction, require_design
 from cdcat.errors import SessionError
+from cdcat.files._json import bank_from_json, bank_to_json
 from cdcat.session import Session
 from cdcat.store._database import WHOLE_STORE, Database, Transaction
 from cdcat.store._ledger import Ledger, snapshot
@@ -114,7 +113,7 @@ class Catalog:
             pilot_rate=pilot.rate,
         )
         exam = given | {"name": name, "seed": trial.seed, "pilot": _pilot_text(pilot)}
-        exam["bank"] = _bank_text(bank)
+        exam["bank"] = bank_to_json(bank)
         with self._database.transaction(WHOLE_STORE) as transaction:
             if row := _find(transaction, name):  # another worker was quicker
                 return row
@@ -126,7 +125,7 @@ class Catalog:
         if bank is None:
             with self._database.transaction() as transaction:
                 [(text,)] = transaction.rows(_BANK, name=name)
-            bank = _bank_of(text)
+            bank = bank_from_json(text)
         return _Opened(bank, Pilot(**json.loads(row.pilot)), Ledger(row.id, bank))
 
 
@@ -136,19 +135,3 @@ def _find(transaction: Transaction, name: str) -> _Row | None:
 
 def _pilot_text(pilot: Pilot) -> str:
     return canonical({"items": pilot.items, "rate": pilot.rate})
-
-
-def _bank_text(bank: ItemBank) -> str:
-    from cdcat.files import write_bank
-
-    with TemporaryDirectory() as folder:
-        write_bank(bank, path := Path(folder, "bank.json"))
-        return path.read_text(encoding="utf-8")
-
-
-def _bank_of(text: str) -> ItemBank:
-    from cdcat.files import read_bank
-
-    with TemporaryDirectory() as folder:
-        (path := Path(folder, "bank.json")).write_text(text, encoding="utf-8")
-        return read_bank(path)

@@ -172,10 +172,12 @@ def _solve(
     if (low > high).any():
         return None
     found = milp(
-        np.zeros(len(stock)),
+        # Overshooting the minima leaves slack, so that later swaps succeed without the solver.
+        -matrix[low > 0].sum(axis=0, dtype=float),
         constraints=LinearConstraint(csc_array(matrix), low, high),
         integrality=np.full(len(stock), int(whole)),
         bounds=Bounds(0, stock),
+        options={"mip_rel_gap": 0.2},
     )
     return found.x.round() if found.success else None
 

@@ -152,5 +152,27 @@ class Replay(Simulation):
         cdcat.replay(self.bank, self.design, self.responses, seed=1, threads=1).summary()
 
 
-def timeraw_import():
-    return "import cdcat"
+class LargeLattice:
+    """A live test on 2,000 G-DINA items with K=20."""
+
+    def setup(self):
+        bank = random_bank(2000, 20, "gdina", seed=1)
+        self.session = cdcat.Session(bank, Design(max_items=2000), seed=1)
+
+    def time_step(self):
+        self.session.answer(self.session.next_item(), correct=True)
+
+    time_step.number, time_step.warmup_time = 20, 0
+    peakmem_step = time_step
+
+
+def timeraw_import_the_engine():
+    return "from cdcat import Design, ItemBank, simulate"
+
+
+def timeraw_command_line():
+    return """
+    import contextlib, io, cdcat.cli
+    with contextlib.redirect_stdout(io.StringIO()):
+        cdcat.cli.main("simulate --max-items 10 --seed 1".split())
+    """

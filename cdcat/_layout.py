@@ -1,6 +1,7 @@
 """A validated Q-matrix with its labels and permitted profiles."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -43,11 +44,16 @@ class Layout:
             raise BankError(f"item {names} requires no attribute: its row of q is all zero")
 
 
+@lru_cache(maxsize=4)  # a study makes many banks of one size
+def _numbered(prefix: str, count: int) -> tuple[str, ...]:
+    return tuple(f"{prefix}{number}" for number in range(1, count + 1))
+
+
 def _labels(
     given: Iterable[object] | None, own: list[Any] | None, name: str, prefix: str, count: int
 ) -> tuple[str, ...]:
     if given is None and own is None:
-        return tuple(f"{prefix}{number}" for number in range(1, count + 1))
+        return _numbered(prefix, count)
     labels = unique_labels(own if given is None else given, name, BankError)
     if len(labels) != count:
         raise BankError(f"{name} has {len(labels)} labels, but q has {count} {name}")

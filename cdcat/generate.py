@@ -238,4 +238,4 @@ def _mixed_models(rng: np.random.Generator, mix: ModelMix, n_items: int) -> tupl
     if not (np.isfinite(shares) & (shares >= 0)).all() or not shares.sum():
         raise BankError(f"model must name models, with positive shares if any, not {mix!r}")
     counts = np.diff(np.r_[0, (shares.cumsum() / shares.sum() * n_items).round()]).astype(int)
-    return tuple(rng.permutation(np.repeat(names, counts)).tolist())
+    return tuple(rng.permutation(np.array(names, dtype=object).repeat(counts)).tolist())

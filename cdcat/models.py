@@ -61,7 +61,8 @@ def model_names(model: Any, items: Sequence[str]) -> tuple[str, ...]:
 
 def level_offsets(layout: Layout, models: Sequence[str]) -> Positions:
     """Return where each item's levels start, and at the end their total number."""
-    sizes = np.where(np.isin(models, TWO_LEVEL_MODELS), 2.0, 2.0**layout.n_required)
+    two_level = np.fromiter(map(TWO_LEVEL_MODELS.__contains__, models), bool, len(models))
+    sizes = np.where(two_level, 2.0, np.ldexp(1.0, layout.n_required))
     if sizes.sum() > MAX_LEVELS:
         largest = int(sizes.argmax())
         raise LimitError(
@@ -155,11 +156,14 @@ def _by_reduced_profile(layout: Layout, item: int, given: Mapping[Any, float], n
 
 
 def fill_unreachable(table: Floats, known: NDArray[np.bool_]) -> Floats:
-    """Give each reduced profile that a hierarchy rules out the best level of those it contains."""
+    """Give each reduced profile that a hierarchy rules out the best level of those it contains.
+
+    The table's last axis runs over the reduced profiles.
+    """
     if known.all():
         return table
-    best = np.where(known, table, 0)
-    for bit in range(len(table).bit_length() - 1):
+    best = np.ascontiguousarray(np.where(known, table, 0))
+    for bit in range(len(known).bit_length() - 1):
         halves = best.reshape(-1, 2, 2**bit)
         np.maximum(halves[:, 0], halves[:, 1], out=halves[:, 1])
     return np.where(known, table, best)
@@ -168,18 +172,21 @@ def fill_unreachable(table: Floats, known: NDArray[np.bool_]) -> Floats:
 def reduced_levels(layout: Layout, table: Floats) -> Floats:
     """Return the levels of a table of items by permitted profiles, which must agree with q."""
     offsets = level_offsets(layout, ["gdina"] * len(layout.items))
-    levels = np.empty(offsets[-1])
-    for item, row in enumerate(table):
-        cells = reduced_profiles(layout.space.masks, layout.masks[item])
-        own = np.zeros(offsets[item + 1] - offsets[item])
-        own[cells[::-1]] = row[::-1]
-        for profile in np.flatnonzero(abs(own[cells] - row) > SAME_PROBABILITY)[:1]:
-            first = layout.space.masks[np.argmax(cells == cells[profile])]
+    levels, space = np.empty(offsets[-1]), layout.space
+    order = np.argsort(layout.masks, kind="stable")
+    alike = np.split(order, np.flatnonzero(np.diff(layout.masks[order])) + 1)
+    for items in sorted(alike, key=min):
+        cells = reduced_profiles(space.masks, layout.masks[items[0]])
+        own = np.zeros((len(items), 2 ** layout.n_required[items[0]]))
+        reachable, firsts = np.unique(cells, return_index=True)
+        own[:, reachable] = table[items[:, None], firsts]
+        for row, profile in np.argwhere(abs(own[:, cells] - table[items]) > SAME_PROBABILITY)[:1]:
+            first = space.masks[np.argmax(cells == cells[profile])]
             raise BankError(
-                f"item {layout.items[item]!r} has different probabilities for profiles "
-                f"{layout.space.label(first)} and {layout.space.labels[profile]}, "
+                f"item {layout.items[items[row]]!r} has different probabilities for profiles "
+                f"{space.label(first)} and {space.label(space.masks[profile])}, "
                 "which its row of q does not tell apart"
             )
-        known = np.bincount(cells, minlength=len(own)) > 0
-        levels[offsets[item] : offsets[item + 1]] = fill_unreachable(own, known)
+        known = np.bincount(cells, minlength=own.shape[1]) > 0
+        levels[offsets[items, None] + np.arange(len(known))] = fill_unreachable(own, known)
     return levels

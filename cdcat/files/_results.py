@@ -43,9 +43,13 @@ def write_csv(frame: pd.DataFrame, path: FilePath) -> None:
 
 
 def _cells(values: Any) -> list[str]:
-    if isinstance(values.dtype, np.dtype) and values.dtype.kind in "biu":
+    from pandas.api.types import infer_dtype
+
+    if values.dtype == np.float64:
+        return [repr(value) if value == value else "" for value in values.tolist()]
+    if infer_dtype(values) in ("integer", "boolean", "string"):  # these repeat, and 1 is not True
         codes, distinct = values.factorize()
-        return np.array(list(map(str, distinct.tolist())), dtype=object)[codes].tolist()
+        return np.array([*map(_cell, distinct.tolist()), ""], dtype=object)[codes].tolist()
     pairs = zip(values.tolist(), values.isna().tolist(), strict=True)
     return ["" if is_missing else _cell(value) for value, is_missing in pairs]
 

@@ -60,7 +60,8 @@ cdef inline void bound_two_level(
             bounds[lane] = weights[lane] * weights[width + lane] * from_missed
     else:
         for lane in range(width):
-            if_missed, if_matched = weights[width + lane] * from_missed, weights[lane] * from_matched
+            if_missed = weights[width + lane] * from_missed
+            if_matched = weights[lane] * from_matched
             bounds[lane] = if_matched if (reference[lane] & required) == target else if_missed
 
 

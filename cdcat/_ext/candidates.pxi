@@ -78,8 +78,10 @@ cdef inline void forget_largest(Lanes lanes) noexcept nogil:
 cdef inline double note_score(Lanes lanes, double score) noexcept nogil:
     """Keep the `n_best` largest scores so far, and return the floor that the last of them sets."""
     cdef Py_ssize_t place, last = lanes.engine.n_best - 1
+    cdef double kept
     for place in range(last + 1):
-        score, lanes.largest[place] = min(score, lanes.largest[place]), max(score, lanes.largest[place])
+        kept = lanes.largest[place]
+        lanes.largest[place], score = max(score, kept), min(score, kept)
     return tie_floor(lanes.largest[last])
 
 

@@ -144,7 +144,9 @@ cdef class Batch(Lanes):
         self.recorded, self.replaying = recorded, True
         self.run(keys, records)
 
-    def retrace(self, const uint64_t[::1] keys, const int32_t[:, :] items, const int8_t[:, :] answers):
+    def retrace(
+        self, const uint64_t[::1] keys, const int32_t[:, :] items, const int8_t[:, :] answers
+    ):
         """Return the estimate after each step of finished tests."""
         result = np.empty((items.shape[0], items.shape[1]), dtype=np.int32)
         cdef int32_t[:, ::1] estimates = result
@@ -208,7 +210,8 @@ cdef class Batch(Lanes):
 
     cdef inline bint take_step(self, Py_ssize_t lane) noexcept nogil:
         """Give one item, or end the test and return False."""
-        cdef Py_ssize_t examinee = self.examinee[lane], step = self.step[lane], slot = -1, item, cell
+        cdef Py_ssize_t item, cell, slot = -1
+        cdef Py_ssize_t examinee = self.examinee[lane], step = self.step[lane]
         cdef int answer, reason = stop_reason(self, lane)
         if reason == GOING:
             slot = choose_slot(self, lane)
@@ -221,7 +224,9 @@ cdef class Batch(Lanes):
         if self.replaying:
             answer = self.recorded[examinee, item] > 0
         else:
-            cell = cell_of(self.truth[examinee], self.source.required[item], self.source.targets[item])
+            cell = cell_of(
+                self.truth[examinee], self.source.required[item], self.source.targets[item]
+            )
             answer = (
                 uniform(self.key[lane], ANSWER, 0, item)
                 < self.source.levels[self.source.offsets[item] + cell]

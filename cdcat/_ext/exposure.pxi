@@ -1,7 +1,7 @@
 # The exposure methods, and the counts that some of them keep.
 
 cdef double progress(Lanes lanes, Py_ssize_t lane) noexcept nogil:
-    """Return how far the test has come, from 0 to 1: by length or by certainty, if that is ahead."""
+    """Return how far the test has come, from 0 to 1: by length, or by certainty if ahead."""
     cdef double share = <double>lanes.step[lane] / lanes.engine.max_items
     cdef double flat = 0.5 if lanes.engine.stop == ATTRIBUTE else 1.0 / lanes.engine.n_profiles
     if lanes.engine.stop != FIXED and lanes.engine.threshold > flat:

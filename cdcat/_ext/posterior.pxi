@@ -209,7 +209,8 @@ cdef inline void scan_rows(
             second[lane] = max(second[lane], min(value, top[lane]))
             top[lane] = max(top[lane], value)
     for lane in range(width):
-        found.place[lane], found.top[lane], found.second[lane] = place[lane], top[lane], second[lane]
+        found.top[lane], found.second[lane] = top[lane], second[lane]
+        found.place[lane] = place[lane]
 
 
 cdef inline void find_estimates(Lanes lanes, Py_ssize_t width) noexcept nogil:

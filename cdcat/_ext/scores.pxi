@@ -15,7 +15,9 @@ cdef inline const int64_t* references(Lanes lanes) noexcept nogil:
     return lanes.leaders.place
 
 
-cdef inline Py_ssize_t reference_cell(Lanes lanes, Py_ssize_t lane, Py_ssize_t group) noexcept nogil:
+cdef inline Py_ssize_t reference_cell(
+    Lanes lanes, Py_ssize_t lane, Py_ssize_t group
+) noexcept nogil:
     return cell_of(
         lanes.engine.profiles[references(lanes)[lane]],
         lanes.engine.required[group],
@@ -147,8 +149,9 @@ cdef inline double score_from_means(
 cdef inline double least_divergence(double success, double failure, double shift) noexcept nogil:
     """Bound KL(success + shift || success) from below.
 
-    It is shift^2 times the integral of (1 - t) / variance(success + t shift) from 0 to 1, which the
-    two-point Gauss rule underestimates. Its nodes are (4 -+ 6^0.5) / 10; its weights, (9 +- 6^0.5) / 36.
+    It is shift^2 times the integral of (1 - t) / variance(success + t shift) from 0 to 1, which
+    the two-point Gauss rule underestimates. The rule's nodes are (4 -+ 6^0.5) / 10, and its weights
+    (9 +- 6^0.5) / 36.
     """
     cdef double near = 0.15505102572168217 * shift, far = 0.6449489742783178 * shift
     near, far = (success + near) * (failure - near), (success + far) * (failure - far)

@@ -44,8 +44,8 @@ cdef class Engine:
         self.first_mass = self.work_size - (tables.plan.size - tables.plan.first_mass)
         self.first, self.second, self.third, self.fourth = tables.terms
         self.term_starts, self.strides = tables.term_starts, tables.strides
-        self.gains, self.ranked, self.ranked_gains = tables.gains, tables.ranked, tables.ranked_gains
-        self.slots = tables.slots
+        self.ranked, self.ranked_gains = tables.ranked, tables.ranked_gains
+        self.gains, self.slots = tables.gains, tables.slots
         self.gaps, self.gap_starts = tables.gaps, tables.gap_starts
         self.sums_of_squares = tables.sums_of_squares
 

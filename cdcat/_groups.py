@@ -77,12 +77,19 @@ def inseparable_profiles(bank: ItemBank) -> list[Masks]:
     return sorted(classes, key=lambda masks: masks[0]) if len(profiles) else []
 
 
-def warn_if_inseparable(bank: ItemBank) -> None:
+def warn_if_undiagnosable(bank: ItemBank) -> None:
+    """Say before a run which profiles it cannot be trusted to find."""
+    space = bank._layout.space
+    if len(ruled_out := bank._memo("ruled out", lambda: space.masks[bank.prior == 0])):
+        warnings.warn(
+            f"the prior is 0 for {len(ruled_out):,} profile(s), such as "
+            f"{space.label(ruled_out[0])}: only a very long test can diagnose them",
+            CdcatWarning,
+            stacklevel=3,
+        )
     profiles, signatures = bank._memo("inseparable", lambda: _unseparated(bank))
     if len(profiles):
-        example = " and ".join(
-            map(bank._layout.space.label, profiles[signatures == signatures[0]][:2])
-        )
+        example = " and ".join(map(space.label, profiles[signatures == signatures[0]][:2]))
         warnings.warn(
             f"the bank cannot separate {len(profiles):,} profiles from others, such as {example}: "
             "only the prior, or a draw, chooses among them (see check_bank)",

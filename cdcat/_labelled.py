@@ -15,14 +15,19 @@ def is_pandas(value: object) -> bool:
     return hasattr(value, "iloc") and hasattr(value, "axes")
 
 
-def axis_labels(value: Any, axis: int) -> list[Any] | None:
-    """Return the labels along an axis, or None if there are only positions 0, 1, 2, ..."""
+def axis_labels(value: Any, axis: int, wanted: Sequence[str] = ()) -> list[Any] | None:
+    """Return the labels along an axis, or None if there are only positions 0, 1, 2, ...
+
+    Those do count as labels where the `wanted` ones are the same numbers, as after sorting a frame.
+    """
     if isinstance(value, Mapping) and axis == 0:
         return list(value)
     if not is_pandas(value) or axis >= value.ndim:
         return None
     labels = value.axes[axis].tolist()
-    return None if labels == list(range(len(labels))) else labels
+    if labels != list(range(len(labels))):
+        return labels
+    return labels if "0" in wanted and set(wanted) == set(map(str, labels)) else None
 
 
 def match_labels(
@@ -45,7 +50,8 @@ def as_numbers(value: Any, name: str, error: ErrorType = BankError) -> NDArray[n
         plain = list(value.values()) if isinstance(value, Mapping) else value
         return np.asarray(plain, dtype=np.float64)
     except (TypeError, ValueError, OverflowError) as cause:
-        raise error(f"{name} must hold only numbers, in a regular shape: {cause}") from None
+        hint = "; make a column of IDs the index" if is_pandas(value) and value.ndim == 2 else ""
+        raise error(f"{name} must hold only numbers, in a regular shape: {cause}{hint}") from None
 
 
 def aligned(
@@ -57,7 +63,7 @@ def aligned(
     if numbers.ndim == 0:
         return np.full(shape, numbers)
     for axis, labels in enumerate(axes[: numbers.ndim]):
-        found = axis_labels(value, axis)
+        found = axis_labels(value, axis, labels)
         if found is not None:
             numbers = numbers.take(match_labels(found, labels, name, error), axis=axis)
     if numbers.shape != shape:
@@ -70,7 +76,7 @@ def per_label(value: Any, name: str, labels: Sequence[str]) -> list[Any]:
     if isinstance(value, str) or not hasattr(value, "__len__"):
         raise BankError(f"{name} must have one entry per item, not {value!r}")
     entries = list(value.values() if isinstance(value, Mapping) else value)
-    found = axis_labels(value, 0)
+    found = axis_labels(value, 0, labels)
     if found is not None:
         return [entries[position] for position in match_labels(found, labels, name)]
     if len(entries) != len(labels):

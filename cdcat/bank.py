@@ -289,8 +289,13 @@ class ItemBank:
         """
         merged = self._options() | options
         if "attributes" in options and "hierarchy" not in options:
-            place = self.attributes.index
-            merged["hierarchy"] = [(place(one), place(other)) for one, other in self.hierarchy]
+            merged["attributes"] = names = unique_labels(
+                options["attributes"], "attributes", BankError
+            )
+            renamed = dict(zip(self.attributes, names, strict=False))
+            merged["hierarchy"] = [
+                (renamed.get(one, one), renamed.get(other, other)) for one, other in self.hierarchy
+            ]
         layout = _layout(self.q, merged)
         if "hierarchy" in options and "prior" not in options:
             places = self._layout.space.positions(layout.space.masks)

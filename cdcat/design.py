@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import MISSING, dataclass, fields
+from inspect import signature
 from typing import Any, TypeVar
 
 from numpy.typing import ArrayLike
@@ -139,7 +141,14 @@ def require_design(design: object) -> Design:
 
 
 def checked_index(index: Any) -> str | IndexFunction:
-    return index if callable(index) else one_of(index, "index", INDICES, DesignError)
+    if not callable(index):
+        return one_of(index, "index", INDICES, DesignError)
+    try:
+        with suppress(ValueError):  # a compiled function may have no signature
+            signature(index).bind("bank", "posterior")
+    except TypeError:
+        raise DesignError(f"the index {_name(index)!r} must take (bank, posterior)") from None
+    return index
 
 
 def _checked_start(start: object) -> str | tuple[str, ...] | None:
@@ -153,7 +162,8 @@ def _checked_start(start: object) -> str | tuple[str, ...] | None:
 def _checked_exposure(exposure: object) -> ExposureMethod | None:
     if exposure is None or type(exposure) in METHODS.values():
         return exposure  # type: ignore[return-value]
-    return METHODS[one_of(exposure, "exposure method", METHODS, DesignError)]()
+    name = one_of(exposure, "exposure method", [*METHODS, "none"], DesignError)
+    return METHODS[name]() if name in METHODS else None
 
 
 def _checked_constraints(constraints: Any) -> tuple[Constraint, ...]:

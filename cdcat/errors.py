@@ -1,5 +1,8 @@
 """The errors and warnings that cdcat raises about its input."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class CdcatError(ValueError):
     """Base of every error that cdcat raises about its input."""
@@ -27,3 +30,12 @@ class LimitError(CdcatError):
 
 class CdcatWarning(UserWarning):
     """The work can go on, but its result needs care."""
+
+
+@contextmanager
+def located(place: object) -> Iterator[None]:
+    """Put a place, such as a file's name, in front of any error about it."""
+    try:
+        yield
+    except CdcatError as error:
+        raise type(error)(f"{place}: {error}") from None

@@ -6,7 +6,7 @@ A profile's mask is its label read as a binary number, so the first attribute is
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -169,10 +169,13 @@ def _named_pairs(
     hierarchy: Hierarchy | None, attributes: tuple[str, ...]
 ) -> tuple[tuple[str, str], ...]:
     def named(attribute: object) -> str:
-        if isinstance(attribute, int | np.integer) and 0 <= attribute < len(attributes):
-            return attributes[attribute]
-        if isinstance(attribute, str) and attribute in attributes:
-            return attribute
+        if str(attribute) in attributes:
+            return str(attribute)
+        is_position = isinstance(attribute, int | np.integer) and not any(
+            map(str.isdigit, attributes)
+        )
+        if is_position and attribute in range(len(attributes)):
+            return attributes[cast(int, attribute)]
         hint = suggestion(attribute, attributes)
         raise BankError(f"hierarchy: unknown attribute {attribute!r}{hint}")
 
@@ -226,7 +229,7 @@ def examinee_masks(
             raise DataError(f"{name} must be rows of {width} attributes, not shape {table.shape}")
         if table.dtype.kind not in "biuf":
             table = as_numbers(given, name, DataError)
-        if labels := axis_labels(given, 1):
+        if labels := axis_labels(given, 1, space.attributes):
             table = table[:, match_labels(labels, space.attributes, name, DataError)]
         invalid = (table != 0) & (table != 1)
         if invalid.any():

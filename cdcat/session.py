@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from contextlib import nullcontext
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, NoReturn, Self
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from cdcat._engine.seeds import checked_seed
 from cdcat._engine.step import NO_ITEMS, LiveTest
 from cdcat._engine.tables import floored_prior
 from cdcat._ext.common import TIE, Reason
-from cdcat._groups import warn_if_inseparable
+from cdcat._groups import warn_if_undiagnosable
 from cdcat._live import saved
 from cdcat._live.setup import (
     SKIPPED,
@@ -77,7 +77,7 @@ class Session:
         pilot = Pilot(pilot_items, pilot_rate)
         background = checked_background(bank, pilot, prior, answers, exclude)
         self._open(bank, design, seed, examinee, counts, pilot, background, {})
-        warn_if_inseparable(bank)
+        warn_if_undiagnosable(bank)
 
     def next_item(self) -> str | None:
         """Return the ID of the item to ask, or None at the end. It stays until it is answered."""
@@ -256,6 +256,9 @@ class Session:
         own = fits[kernel.report()[0]]
         tied = space.masks[np.abs(fits - own) <= TIE * own]
         return tuple(map(space.label, tied.tolist())) if len(tied) > 1 else ()
+
+    def __reduce__(self) -> NoReturn:
+        raise SessionError("a Session is not pickled or copied: use to_json and from_json")
 
     def __repr__(self) -> str:
         return f"<Session: {len(self._steps)} items offered, pending {self._pending!r}>"

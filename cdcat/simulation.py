@@ -10,8 +10,8 @@ from cdcat._engine.batch import Answers, Run, Simulated, refuse_oversized
 from cdcat._engine.seeds import ProfileSampler, checked_seed
 from cdcat._engine.step import custom_scores, prepare
 from cdcat._ext.common import Floats, Ints, Items
-from cdcat._groups import kernel_items, warn_if_inseparable
-from cdcat._labelled import as_numbers, axis_labels, match_labels
+from cdcat._groups import kernel_items, warn_if_undiagnosable
+from cdcat._labelled import as_numbers, axis_labels, is_pandas, match_labels
 from cdcat._options import thread_count, whole_number
 from cdcat.bank import ItemBank, require_bank
 from cdcat.counts import ExposureCounts
@@ -54,10 +54,15 @@ def simulate(
         answers = Simulated(items, np.empty(size, dtype=np.int64), sampler)
     else:
         answers = Simulated(items, examinee_masks(examinees, source._layout.space, "examinees"))
-    checked = None if weights is None else _checked_weights(weights, len(answers.truth))
-    warn_if_inseparable(bank)
+    checked = None
+    if weights is not None:
+        checked = _checked_weights(weights, len(answers.truth))
+        checked = _by_examinee(checked, weights, examinees, "weights")
+    warn_if_undiagnosable(bank)
     result = _run(bank, design, answers, answers.truth, seed, threads, progress)
     result.weights = checked
+    if is_pandas(examinees):
+        result.examinees = examinees.index
     return result
 
 
@@ -87,9 +92,8 @@ def replay(
         masks = examinee_masks(truth, bank._layout.space, "truth", permitted_only=False)
         if len(masks) != len(frame):
             raise DataError(f"truth has {len(masks)} profiles for {len(frame)} examinees")
-        if (labels := axis_labels(truth, 0)) and (wanted := axis_labels(frame, 0)):
-            masks = masks[match_labels(labels, list(map(str, wanted)), "truth", DataError)]
-    warn_if_inseparable(bank)
+        masks = _by_examinee(masks, truth, frame, "truth")
+    warn_if_undiagnosable(bank)
     result = _run(bank, design, recorded, masks, seed, threads, progress)
     result.examinees = frame.index
     return result
@@ -149,6 +153,16 @@ def _items_in_order(source: ItemBank, bank: ItemBank) -> Items:
             raise DataError(f"true_bank has no item {min(missing)!r}")
         source = source.subset(bank.items)
     return kernel_items(source)
+
+
+def _by_examinee(values: Any, given: Any, examinees: Any, name: str) -> Any:
+    """Put values in the examinees' order, if what was given and the examinees share labels."""
+    if not (is_pandas(given) and is_pandas(examinees)) or given.index.equals(examinees.index):
+        return values
+    own, wanted = (list(map(str, table.index)) for table in (given, examinees))
+    if axis_labels(given, 0, wanted) and axis_labels(examinees, 0, own):
+        return values[match_labels(own, wanted, name, DataError)]
+    return values
 
 
 def _checked_weights(weights: Any, n_examinees: int) -> Floats:

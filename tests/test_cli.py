@@ -54,12 +54,25 @@ def test_replay_takes_a_design_file_and_writes_each_examinee(run, tmp_path):
         ("simulate bank.json --max-items 3 --exposure rt:beta", "should look like"),
         ("simulate bank.json --max-items 3 --design r.csv", "not valid TOML"),
         ("replay bank.json bank.json --max-items 3", "bank.json"),
+        ("replay bank.json r.csv --max-items 3 --out r.csv", "would be overwritten"),
+        ("generate new.json --responses r.csv", "--force"),
+        ("generate new.json --q x.csv --responses x.csv", "would be overwritten"),
         ("generate b.json --paper kaplan2015 --items 9", "fixes --items"),
     ],
 )
-def test_bad_input_gives_one_message(run, line, message):
+def test_bad_input_gives_one_message_and_changes_no_file(run, tmp_path, line, message):
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     (printed,) = run(line, status=1).splitlines()
     assert message in printed
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_options_complete_a_table_and_its_true_bank(run, tmp_path):
+    (tmp_path / "t.csv").write_text("item,00,10,11\nI1,0.1,0.9,0.9\nI2,0.1,0.1,0.9\n")
+    line = "simulate t.csv --true-bank t.csv --attributes add,carry --hierarchy add carry"
+    line += " --max-items 2 --exposure rt:beta=.5 --examinees 9 --out o.csv"
+    run(line)
+    assert "mastery_carry" in read_csv("o.csv")
 
 
 def test_the_version_names_the_back_end(monkeypatch, capsys):

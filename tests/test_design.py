@@ -49,6 +49,7 @@ def test_an_own_index_must_be_passed_again():
     ("options", "message"),
     [
         ({"index": "gid"}, "did you mean 'gdi'"),
+        ({"index": lambda posterior: 0}, r"must take \(bank, posterior\)"),
         ({"max_items": 2.5}, "max_items must be a whole number"),
         ({"max_items": True}, "max_items must be a whole number"),
         ({"min_items": 10}, "above max_items"),

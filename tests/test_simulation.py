@@ -194,7 +194,8 @@ def test_contradictory_answers_to_perfect_items_survive():
 
 def test_a_profile_with_prior_zero_can_still_be_diagnosed():
     bank = ItemBank.dina(np.ones((30, 1)), 0.05, 0.05, prior={"0": 1, "1": 0})
-    assert cdcat.simulate(bank, Design(max_items=30), ["1"] * 10, seed=1).estimates.all()
+    with pytest.warns(cdcat.CdcatWarning, match="prior is 0 .* such as 1"):
+        assert cdcat.simulate(bank, Design(max_items=30), ["1"] * 10, seed=1).estimates.all()
 
 
 @pytest.mark.parametrize("index", [*naive.INDICES, "random"])

@@ -20,6 +20,7 @@ from cdcat.calibration.fit import Calibration
 from cdcat.errors import BankError, CdcatError, CdcatWarning, DataError, LimitError
 from cdcat.files import read_q, read_responses
 from cdcat.files._disk import is_path
+from cdcat.files._responses import UNORDERED
 from cdcat.models import level_offsets, model_names
 from cdcat.profiles import Hierarchy
 
@@ -70,7 +71,9 @@ def calibrate(
     names = None
     if axis_labels(q, 0) is None and _has_item_ids(responses):
         responses = read_responses(responses)
-        names = _new_item_ids(responses, fixed, len(Layout(q, hierarchy=hierarchy).items))
+        names = axis_labels(q, 0, list(responses.columns)) or _new_item_ids(
+            responses, fixed, len(Layout(q, hierarchy=hierarchy).items)
+        )
     automatic = isinstance(model, str) and model.lower() == "auto"
     items = _item_models(q, names, "gdina" if automatic else model, monotone, hierarchy, fixed)
 
@@ -103,6 +106,8 @@ def _has_item_ids(responses: Any) -> bool:
 
 def _new_item_ids(responses: pd.DataFrame, fixed: ItemBank | None, n_rows: int) -> list[str]:
     """Name the rows of a Q-matrix without labels after the columns of the responses."""
+    if responses.attrs.get(UNORDERED):
+        raise DataError("a long table of responses has no order of items: add item IDs to q")
     names = list(responses.columns)
     if fixed is not None and len(names) != n_rows:
         known = set(require_bank(fixed, "fixed").items)

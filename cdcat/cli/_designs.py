@@ -11,6 +11,7 @@ from cdcat._engine.seeds import checked_seed
 from cdcat.bank import ItemBank
 from cdcat.cli import version
 from cdcat.cli._output import print_json, print_table
+from cdcat.cli._paths import check_outputs
 from cdcat.design import ESTIMATORS, INDICES, START_RULES, Design
 from cdcat.errors import DesignError
 from cdcat.exposure import METHODS
@@ -24,12 +25,30 @@ def add_bank_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--q", metavar="FILE", help="the Q-matrix")
     group.add_argument("--prior", metavar="FILE", help="the probability of each profile")
     group.add_argument("--model", help="the model of a table of guess and slip")
+    group.add_argument("--attributes", type=_names, metavar="NAME,NAME", help="their names")
+    add_hierarchy_argument(group.add_argument)
+
+
+def add_hierarchy_argument(add: Callable[..., object]) -> None:
+    add(
+        "--hierarchy",
+        action="append",
+        nargs=2,
+        metavar=("BEFORE", "AFTER"),
+        help="one attribute is a prerequisite of another; repeat for more",
+    )
 
 
 def load_bank(args: argparse.Namespace) -> ItemBank:
     from cdcat.files import read_bank
 
-    return read_bank(args.bank, q=args.q, prior=args.prior, model=args.model)
+    return read_bank(args.bank, **bank_options(args))
+
+
+def bank_options(args: argparse.Namespace) -> dict[str, Any]:
+    return {
+        name: getattr(args, name) for name in ("q", "prior", "model", "attributes", "hierarchy")
+    }
 
 
 def add_design_arguments(parser: argparse.ArgumentParser) -> None:
@@ -88,6 +107,8 @@ def designs(args: argparse.Namespace) -> dict[str, Design]:
 
 def compare(args: argparse.Namespace, run: Callable[[Design, int], Result], bank: ItemBank) -> None:
     """Run every design with one seed, and print or write the results."""
+    inputs = ("bank", "responses", "q", "prior", "true_bank", "design")
+    check_outputs([vars(args).get(name) for name in inputs], [(args.out, ".csv")])
     seed, rows, frames = checked_seed(args.seed), [], {}
     for label, design in designs(args).items():
         result = run(design, seed)
@@ -128,11 +149,14 @@ def _names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",")]
 
 
-def _exposure(text: str) -> dict[str, Any] | None:
-    method, _, parameter = text.partition(":")
+def _exposure(text: str) -> str | dict[str, Any]:
+    method, colon, parameter = text.partition(":")
+    if not colon:
+        return method
+    name, _, value = parameter.partition("=")
     try:
-        return None if method.lower() == "none" else {"method": method, **tomllib.loads(parameter)}
-    except tomllib.TOMLDecodeError:
+        return {"method": method, name.strip(): int(value) if value.isdigit() else float(value)}
+    except ValueError:
         raise DesignError(f"--exposure {text!r} should look like priced:overlap=0.08") from None
 
 

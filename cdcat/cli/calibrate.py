@@ -2,13 +2,13 @@
 
 import argparse
 from collections import Counter
-from pathlib import Path
 
 import pandas as pd
 
 from cdcat.calibration import calibrate
+from cdcat.cli import _designs
 from cdcat.cli._output import print_json, print_table
-from cdcat.errors import DataError
+from cdcat.cli._paths import check_outputs
 from cdcat.files import read_bank, write_bank, write_csv
 from cdcat.models import MODELS
 
@@ -32,13 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--method", help="map, which shrinks the estimates mildly, or ml (default: map)")
     add("--no-monotone", action="store_true", help="let mastery lower the chance of success")
-    add(
-        "--hierarchy",
-        action="append",
-        nargs=2,
-        metavar=("BEFORE", "AFTER"),
-        help="one attribute is a prerequisite of another; repeat for more",
-    )
+    _designs.add_hierarchy_argument(add)
     add("--fixed", metavar="BANK", help="a bank whose items stay as they are; new ones join it")
     add("--starts", type=int, metavar="N", help="the most random starts (default: 20)")
     add("--seed", type=int, help="of the random starts (default: 0)")
@@ -47,7 +41,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    _check_outputs(args)
+    outputs = [(args.out, ".json"), (args.parameters, ".csv"), (args.mastery, ".csv")]
+    check_outputs([args.responses, args.q or args.q_file], outputs)
     fit = calibrate(
         args.responses,
         args.q or args.q_file,
@@ -85,18 +80,3 @@ def run(args: argparse.Namespace) -> None:
     print(f"\nItems: {', '.join(f'{count:,} {model}' for model, count in counts)}.")
     if not args.out:
         print("The bank was not saved: add --out BANK.json.")
-
-
-def _check_outputs(args: argparse.Namespace) -> None:
-    """Refuse before a long fit what would fail after it, or would overwrite the pilot's data."""
-    taken = {Path(path).expanduser().resolve() for path in (args.responses, args.q or args.q_file)}
-    for path, suffix in ((args.out, ".json"), (args.parameters, ".csv"), (args.mastery, ".csv")):
-        if path:
-            target = Path(path).expanduser().resolve()
-            if Path(path).suffix.lower() != suffix:
-                raise DataError(f"{path}: give this file a name that ends in {suffix}")
-            if not target.parent.is_dir():
-                raise DataError(f"{path}: its folder does not exist")
-            if target in taken:
-                raise DataError(f"{path} is already an input or output, and would be overwritten")
-            taken.add(target)

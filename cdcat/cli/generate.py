@@ -7,6 +7,7 @@ from typing import Any
 from cdcat import generate
 from cdcat._engine.seeds import checked_seed
 from cdcat.cli._output import print_json, print_table
+from cdcat.cli._paths import check_outputs
 from cdcat.errors import BankError
 from cdcat.files import write_bank, write_csv
 from cdcat.models import MODELS
@@ -37,9 +38,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--examinees", type=int, default=1000, metavar="N", help="default: 1000")
     add("--correlation", type=float, help="of the examinees' attributes (default: none)")
     add("--seed", type=int, help="default: a fresh one, which is printed")
+    add("--force", action="store_true", help="replace files that exist")
 
 
 def run(args: argparse.Namespace) -> None:
+    outputs = [(args.bank, ".json"), (args.q, ".csv"), (args.responses, ".csv")]
+    check_outputs([], outputs, replace=args.force)
     seed, generator = checked_seed(args.seed), GENERATORS[args.paper]
     options = {}
     for flag, keyword in BANK_OPTIONS.items():

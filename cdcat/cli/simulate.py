@@ -27,15 +27,15 @@ def run(args: argparse.Namespace) -> None:
     args.seed = checked_seed(args.seed)
     if args.bank:
         bank = _designs.load_bank(args)
-    elif args.q or args.prior:
-        raise BankError("--q and --prior need a bank file")
+    elif args.q or args.prior or args.attributes or args.hierarchy:
+        raise BankError("--q, --prior, --attributes and --hierarchy need a bank file")
     else:
         bank = kaplan_bank(args.model or "dina", seed=args.seed)
     true_bank, examinees = None, args.examinees
     if args.true_bank:
-        from cdcat.files import read_bank
+        from cdcat.files._banks import read_true_bank
 
-        true_bank = read_bank(args.true_bank)
+        true_bank = read_true_bank(args.true_bank, **_designs.bank_options(args))
     if args.correlation is not None:
         examinees = random_examinees(true_bank or bank, examinees, args.correlation, seed=args.seed)
 

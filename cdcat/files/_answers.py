@@ -22,9 +22,13 @@ from cdcat.files._table import SAMPLE_ROWS, Table
 
 MAX_RESPONSE_CELLS = 2**28
 
-_PEOPLE = ("examinee", "student", "person", "respondent", "participant", "subject", "candidate")
+_PEOPLE = ("examinee", "student", "person", "respondent", "participant", "candidate", "pupil")
 EXAMINEE_NAMES = (
-    *(f"{person}{ending}" for person in (*_PEOPLE, "user", "learner") for ending in ("id", "")),
+    *(
+        f"{person}{ending}"
+        for person in (*_PEOPLE, "user", "learner", "subject")
+        for ending in ("id", "")
+    ),
     "id",
     "name",
 )
@@ -44,6 +48,7 @@ class Answers:
     labels: list[str] | None
     examinees: Any
     describe: Callable[[int, int], tuple[str, object]]
+    is_long: bool = False
 
     @cached_property
     def invalid(self) -> NDArray[np.bool_]:
@@ -227,6 +232,7 @@ def _long_file(table: Table, examinee: int, item: int, answer: int) -> Answers:
         _labelled_codes(rows, examinees),
         _labelled_codes(columns, items),
         _VALUES[np.frombuffer(codes, dtype=np.uint8)],
+        table.header[examinee],
     )
 
 
@@ -240,9 +246,17 @@ def _labelled_codes(codes: Any, cells: Iterable[object]) -> tuple[NDArray[np.int
 
 
 def _pivoted(
-    examinees: tuple[NDArray[np.intp], Any], items: tuple[NDArray[np.intp], Any], values: Matrix
+    examinees: tuple[NDArray[np.intp], Any],
+    items: tuple[NDArray[np.intp], Any],
+    values: Matrix,
+    id_column: str,
 ) -> Answers:
     (rows, ids), (columns, names) = examinees, items
+    if keyword(id_column) == "id" and len(ids) == len(values) > 1:
+        raise DataError(
+            f"column {id_column!r} differs on every row, so it does not say who answered; "
+            "name the examinees' column examinee"
+        )
     require_cells(len(ids), len(names))
     given = ~np.isnan(values)
     rows, columns, values = rows[given], columns[given], values[given]
@@ -254,7 +268,7 @@ def _pivoted(
             f"examinee {str(ids[rows[entry]])!r} has both a right and a wrong answer to item "
             f"{labels[columns[entry]]!r}"
         )
-    return Answers(matrix, labels, ids.rename("examinee"), lambda row, column: ("", None))
+    return Answers(matrix, labels, ids.rename("examinee"), lambda row, column: ("", None), True)
 
 
 def from_memory(source: Any, items: Sequence[str]) -> Answers:
@@ -263,7 +277,7 @@ def from_memory(source: Any, items: Sequence[str]) -> Answers:
     frame = source if isinstance(source, pd.DataFrame) else _as_frame(source)
     if frame.empty:
         raise DataError(f"the responses are empty: their shape is {frame.shape}")
-    labels = axis_labels(frame, 1)
+    labels = axis_labels(source, 1, items)
     names = None if labels is None else [str(name) for name in labels]
     examinees = frame.index
     if names is not None:
@@ -334,4 +348,4 @@ def _long_frame(frame: Any, examinee: int, item: int, answer: int) -> Answers:
             f"examinee {str(frame.iat[row, examinee])!r}, item {str(frame.iat[row, item])!r}"
         )
         raise _not_a_response(place_name, frame.iat[row, answer])
-    return _pivoted(axes[0], axes[1], values)
+    return _pivoted(axes[0], axes[1], values, str(frame.columns[examinee]))

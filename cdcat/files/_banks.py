@@ -71,6 +71,13 @@ def read_bank(
         )
 
 
+def read_true_bank(path: FilePath, **options: Any) -> ItemBank:
+    """Read the bank that answers come from. A table may lack what the other bank's file lacked."""
+    return (
+        read_bank(path) if as_path(path).suffix.lower() == ".json" else read_bank(path, **options)
+    )
+
+
 def _is_header(cells: list[str]) -> bool:
     return not any(0 < (number(cell) or 0) < 1 for cell in cells)
 

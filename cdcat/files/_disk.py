@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from cdcat.errors import CdcatError, DataError, LimitError
+from cdcat.errors import DataError, LimitError, located
 
 MAX_FILE_BYTES = 2**29
 
@@ -33,9 +33,8 @@ def as_path(path: FilePath) -> Path:
 def naming(path: FilePath) -> Iterator[None]:
     """Put the file's name in front of any error about it."""
     try:
-        yield
-    except CdcatError as error:
-        raise type(error)(f"{path}: {error}") from None
+        with located(path):
+            yield
     except OSError as error:
         raise DataError(f"{path}: {error.strerror or error}") from None
 

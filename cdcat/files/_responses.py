@@ -19,6 +19,8 @@ from cdcat.files._disk import as_path, is_path, naming
 if TYPE_CHECKING:
     import pandas as pd
 
+UNORDERED = "cdcat_unordered"  # marks a frame whose columns stand in no meaningful order
+
 
 def read_responses(
     source: Any, items: Iterable[object] | None = None, *, sheet: str | None = None
@@ -51,7 +53,10 @@ def read_responses(
             require_cells(len(values), len(columns))
             values = values.take([places.get(item, 0) for item in columns], axis=1)
             values[:, [item not in places for item in columns]] = np.nan
-        return pd.DataFrame(values, index=answers.examinees, columns=columns, copy=False)
+        frame = pd.DataFrame(values, index=answers.examinees, columns=columns, copy=False)
+        if answers.is_long and wanted is None:
+            frame.attrs[UNORDERED] = True
+        return frame
 
 
 def _only_numbered(labels: Sequence[str], wanted: Sequence[str]) -> bool:

@@ -16,7 +16,7 @@ import numpy as np
 from cdcat._version import __version__
 from cdcat.bank import ItemBank
 from cdcat.design import Design
-from cdcat.errors import CdcatError, DataError
+from cdcat.errors import CdcatError, DataError, located
 from cdcat.simulation import simulate
 from cdcat.study._details import DETAILS, Table
 
@@ -57,15 +57,6 @@ class Cell(NamedTuple):
     design: Design
     details: tuple[str, ...]
     version: str = __version__
-
-
-@contextmanager
-def located(place: str) -> Iterator[None]:
-    """Say in which part of a study an error arose."""
-    try:
-        yield
-    except CdcatError as error:
-        raise type(error)(f"{place}: {error}") from None
 
 
 def run_cell(cell: Cell) -> Outcome:

@@ -145,6 +145,7 @@ class StudyResult:
             raise DataError(f"the conditions have no column {column!r}{hint}")
         levels = self.conditions[column].dropna().unique().tolist()
         listed = list(wanted) if isinstance(wanted, list | tuple | set) else [wanted]
+        listed = ["none" if level is None else level for level in listed]
         for level in listed:
             if level not in levels:
                 raise DataError(f"there is no {column} {level!r}; there are {some(levels, 12)}")

@@ -20,9 +20,9 @@ from cdcat._options import one_of, whole_number
 from cdcat._version import __version__
 from cdcat.bank import ItemBank
 from cdcat.design import Design, require_design
-from cdcat.errors import BankError, DataError, DesignError
+from cdcat.errors import BankError, DataError, DesignError, located
 from cdcat.files._disk import FilePath
-from cdcat.study._cells import Cell, Outcome, SavedCells, Setting, located, saved_cells
+from cdcat.study._cells import Cell, Outcome, SavedCells, Setting, saved_cells
 from cdcat.study._conditions import describe, labelled, require_few_cells
 from cdcat.study._details import DETAILS, Average
 from cdcat.study._digest import code_digest, score_digest

@@ -11,15 +11,15 @@ from typing import Any
 from cdcat import generate
 from cdcat._options import one_of, suggestion
 from cdcat.design import Design
-from cdcat.errors import DesignError
+from cdcat.errors import DesignError, located
 from cdcat.files import read_bank, read_prior
+from cdcat.files._banks import read_true_bank
 from cdcat.files._disk import FilePath, as_path, as_text, naming, read_bytes
-from cdcat.study._cells import located
 from cdcat.study._conditions import Label, by_label, combinations, describe
 from cdcat.study._population import Population
 
 SETTINGS = ("title", "seed", "replications", "details")
-FILE_KEYS = ("file", "q", "prior", "model", "sheet", "true_file")
+FILE_KEYS = ("file", "q", "prior", "model", "attributes", "hierarchy", "sheet", "true_file")
 GENERATORS: dict[str, Callable[..., Any]] = {
     "random": generate.random_bank,
     "kaplan2015": generate.kaplan_bank,
@@ -86,7 +86,7 @@ def _bank(folder: Path, options: dict[str, Any]) -> Any:
             options[key] = folder / as_path(options[key])
     path, true_path = options.pop("file"), options.pop("true_file", None)
     bank = read_bank(path, **options)
-    return bank if true_path is None else (bank, read_bank(true_path))
+    return bank if true_path is None else (bank, read_true_bank(true_path, **options))
 
 
 def _population(folder: Path, options: dict[str, Any]) -> Population:

@@ -23,10 +23,11 @@ def _kernel_items(bank: ItemBank) -> Items:
     required, levels = bank._layout.masks, bank._levels
     first, last = bank._offsets[:-1], bank._offsets[1:] - 1
     sizes = last - first + 1
-    conjunctive = np.add.reduceat(levels == levels[first].repeat(sizes), first) >= sizes - 1
-    disjunctive = np.add.reduceat(levels == levels[last].repeat(sizes), first) >= sizes - 1
-    conjunctive &= levels[last - 1] == levels[first]
-    disjunctive &= levels[first + 1] == levels[last]
+    like_first = np.add.reduceat(levels == levels[first].repeat(sizes), first)
+    like_last = np.add.reduceat(levels == levels[last].repeat(sizes), first)
+    ends_equal = levels[first] == levels[last]
+    conjunctive = like_first - ends_equal == sizes - 1  # all levels but the last are the same
+    disjunctive = like_last - ends_equal == sizes - 1
     conjunctive &= (np.array(bank.models) != "dino") | (bank._layout.n_required == 1)
     targets = np.select([conjunctive, disjunctive], [required, 0], GENERAL)
 

@@ -1,3 +1,5 @@
+import itertools
+
 import naive
 import numpy as np
 import pytest
@@ -68,6 +70,15 @@ def test_pruning_never_misses_the_best_item(index, model):
             scores = cdcat.item_scores(bank, posterior, index)
             scores[before] = -1
             assert step == 0 or scores[item] >= scores.max() * (1 - 2e-9)
+
+
+@pytest.mark.parametrize("n_required", [1, 2, 3])
+def test_every_table_of_two_values_keeps_its_shape(n_required):
+    tables = list(itertools.product([0.2, 0.9], repeat=2**n_required))
+    bank = cdcat.ItemBank.from_levels(np.ones((len(tables), n_required)), tables, "gdina")
+    posterior = np.random.default_rng(1).dirichlet(np.ones(2**n_required))
+    expected = [naive.gdi(table, posterior, None) for table in tables]
+    np.testing.assert_allclose(cdcat.item_scores(bank, posterior), expected, atol=1e-15)
 
 
 def test_she_and_jsd_are_mutual_information():

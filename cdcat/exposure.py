@@ -137,7 +137,7 @@ class Progressive(ExposureMethod):
 class SympsonHetter(ExposureMethod):
     """Accepts the best item with chance `rate` / its selection rate so far, else tries the next.
 
-    Exposure stays near `rate`, give or take chance. For a hard limit, set `max_exposure`.
+    An item at `rate` is not accepted, unless none is. For a hard limit, set `max_exposure`.
     """
 
     name = "sympson-hetter"

@@ -79,6 +79,15 @@ def test_each_pick_is_the_best_item_of_any_valid_test(seed):
             assert scores[item] == pytest.approx(scores[list(possible)].max())
 
 
+def test_a_start_item_is_chosen_so_that_the_later_ones_stay_possible():
+    q = [[1, 0], [1, 0], [0, 1], [1, 1], [1, 1]]
+    bank = cdcat.ItemBank.dina(q, [0.05, 0.3, 0.1, 0.1, 0.1], 0.1)
+    design = Design(
+        max_items=3, start="one-per-attribute", constraints=[Enemies(["item1", "item3"])]
+    )
+    assert (cdcat.simulate(bank, design, 5).item_positions[:, :2] == [1, 2]).all()
+
+
 def test_a_certain_test_goes_on_only_to_fill_its_minima():
     design = Design(
         max_items=20, stop=ProfileThreshold(0.01), constraints=[ContentRange(minimum={"b": 3})]
@@ -109,7 +118,7 @@ def test_replay_meets_the_minima_with_the_answered_items_or_names_the_row():
         ({"constraints": [ContentRange(minimum=3, maximum=2)]}, "from 3 to 2"),
         (
             {"constraints": [Enemies(["item1", "item2"])], "start": ["item2", "item1"]},
-            "start items; at most one of",
+            "at most one of .*; the start items",
         ),
         (
             {"constraints": [ContentRange(minimum={"a": 6})], "max_exposure": 0.3},

@@ -103,7 +103,8 @@ def test_online_methods_follow_their_definitions(method):
                 worth = np.exp(-1.25 * (1 - step / LENGTH)) * (top / second) ** 0.25
                 info = worth * info - counts._arrays.totals[PRICE] * counts.counts / (n + 20)
             else:
-                pool = [item for item in pool if draws[item] < acceptance[item]] or pool
+                passes = (draws < acceptance) & (5 * counts.counts < n)
+                pool = [item for item in pool if passes[item]] or pool
             item = BANK.position(session.next_item())
             assert item in best(info, pool)
             selections[item] = min(selections[item] + 1 / acceptance[item], 2 * n)
@@ -153,16 +154,34 @@ def test_no_item_repeats_and_only_reported_dead_ends_pass_the_cap(
     assert n_dead_ends == result.summary()["dead_ends"]
 
 
+@pytest.mark.parametrize("options", [{"max_exposure": 0.2}, {"exposure": "sympson-hetter"}])
+def test_exposure_control_leaves_everyone_their_start_items(options):
+    q = np.vstack([np.eye(3).repeat(6, axis=0), np.tile(1 - np.eye(3), (30, 1))])
+    bank = cdcat.ItemBank.dina(q, np.random.default_rng(0).uniform(0.05, 0.25, len(q)), 0.1)
+    design = Design(max_items=10, start="one-per-attribute", **options)
+    result = cdcat.simulate(bank, design, 100, seed=1)
+    assert (bank.q[result.item_positions[:, :3]] == np.eye(3)).all()
+    assert result.dead_ends == 0
+    assert design.max_exposure is None or result.item_counts.max() <= 20
+
+
+def test_priced_finds_the_scale_of_an_own_index():
+    design = Design(
+        index=lambda bank, posterior: 1e15 * np.arange(50), max_items=5, exposure="priced"
+    )
+    assert cdcat.simulate(BANK, design, 300, seed=1).summary()["overlap"] == pytest.approx(
+        0.2, rel=0.05
+    )
+
+
 def test_rounding_does_not_lift_the_cap():
     result = cdcat.simulate(BANK, Design(max_items=2, max_exposure=0.07), 100, seed=1)
     assert result.item_counts.max() == 7  # 0.07 * 100 exceeds 7 in floating point
 
 
-def test_sympson_hetter_holds_exposure_near_its_rate():
-    design = Design(max_items=4, exposure=exposure.SympsonHetter(0.25))
-    assert cdcat.simulate(BANK, design, 1500, seed=1).summary()["max_exposure"] == pytest.approx(
-        0.25, abs=0.04
-    )
+def test_sympson_hetter_holds_exposure_to_its_rate():
+    design = Design(max_items=8, exposure=exposure.SympsonHetter(0.25))
+    assert 0.24 < cdcat.simulate(BANK, design, 400, seed=1).summary()["max_exposure"] <= 0.25
 
 
 @pytest.mark.parametrize(

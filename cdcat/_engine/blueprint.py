@@ -20,15 +20,17 @@ Flags = NDArray[np.bool_]
 
 
 class Blueprint:
-    """A design's quotas on one bank. The last quota is the test's length."""
+    """A design's quotas on one bank. The last are those of the start rule, then the length."""
 
     def __init__(self, bank: ItemBank, constraints: Sequence[Constraint], rule: Rule) -> None:
         per_constraint = [list(constraint._quotas(bank)) for constraint in constraints]
         shortest = rule.max_items if rule.stop == Stop.FIXED else rule.min_items
         lengths = shortest if shortest == rule.max_items else f"{shortest} to {rule.max_items}"
         length = Quota(f"a test of {lengths} items", np.arange(len(bank)), shortest, rule.max_items)
-        quotas = [*(quota for own in per_constraint for quota in own), length]
-        _refuse_infeasible([*_start_quotas(bank, rule), *quotas], len(bank), rule)
+        starts = _start_quotas(bank, rule)
+        quotas = [*(quota for own in per_constraint for quota in own), *starts, length]
+        _refuse_infeasible(quotas, len(bank), rule)
+        self.soft_rows = slice(-1 - len(starts), None)
 
         self.type_of, self.matrix, self.low, self.high = _by_type(quotas, len(bank), rule.max_items)
         self.sizes = np.bincount(self.type_of)
@@ -69,8 +71,9 @@ class Completion:
         used = blueprint.matrix[:, blueprint.type_of[list(given)]].sum(axis=1)
         self.shortfall, self.room = blueprint.low - used, blueprint.high - used
         self.ruled_out = np.zeros(n_types, dtype=bool)
-        # Missing items may shorten a test, as they would without constraints, but not its minima.
-        self.shortfall[-1] = min(self.shortfall[-1], self.stock.sum())
+        # Missing items may shorten a test or its start, as without constraints, but not its minima.
+        soft = blueprint.soft_rows
+        self.shortfall[soft] = np.minimum(self.shortfall[soft], blueprint.matrix[soft] @ self.stock)
         while (rest := blueprint.complete(self.shortfall, self.room, self.stock)) is None:
             if self.shortfall[-1] <= 0:
                 raise DesignError("the items open to this examinee cannot meet the constraints")

@@ -17,7 +17,9 @@ TILE = 8  # items scored side by side
 LANES = 16  # examinees tested side by side
 GENERAL = -1  # the target of an item with one level per reduced profile
 
-TIE = 1e-9  # scores or probabilities this close to the best, relatively, are tied
+# Scores or probabilities this close to the best, relatively, are tied. It is no round number, so
+# that round probabilities cannot put a score on the very edge, where rounding would decide.
+TIE = 1e-9 * 2 ** (1 / 64)
 SLACK = 1e-12  # rounding must not decide whether a threshold is reached
 RANDOM_TRIES = 8  # blind draws from the whole bank before listing the eligible items
 
@@ -34,7 +36,7 @@ GONE, VETOED, CAPPED, REJECTED = 1, 2, 4, 8
 EXAMINEES, ITEMS_GIVEN, SHARED_PAIRS, DEAD_ENDS, PRICE = range(5)
 
 # Priced selection; docs/exposure.md derives it.
-FIRST_PRICE, LEAST_PRICE, MOST_PRICE = 0.1, 1e-60, 1e9
+FIRST_PRICE, LEAST_PRICE, MOST_PRICE = 0.1, 1e-60, 1e150
 PRICE_GAIN = 2.0
 DISCOUNT = 1.25  # information at a test's start is worth exp(-DISCOUNT) of that at its end
 WARM_UP = 20  # imagined earlier examinees, who keep the first few from swinging the price

@@ -205,7 +205,6 @@ cdef class Batch(Lanes):
                 closed[slot] = GONE * (recorded[members[slot]] < 0)
         if self.counting:
             self.totals[EXAMINEES] += 1
-            read_counts(self, lane)  # only this test's own items change until it ends
         return True
 
     cdef inline bint take_step(self, Py_ssize_t lane) noexcept nogil:
@@ -214,6 +213,9 @@ cdef class Batch(Lanes):
         cdef Py_ssize_t examinee = self.examinee[lane], step = self.step[lane]
         cdef int answer, reason = stop_reason(self, lane)
         if reason == GOING:
+            # During a test only its own items' counts change, which only start groups care about.
+            if self.counting and (step == 0 or self.engine.start_groups.shape[0]):
+                read_counts(self, lane)
             slot = choose_slot(self, lane)
         if slot < 0:
             self.finish(lane, EXHAUSTED if reason == GOING else reason)

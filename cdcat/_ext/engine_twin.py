@@ -103,7 +103,6 @@ class Batch:
         records.items[rows] = records.answers[rows] = -1
         if self.counts:
             self.counts.totals[common.EXAMINEES] += 1
-            selection_twin.read_counts(lanes)
 
         def finish(reasons: Ints) -> NDArray[np.bool_]:
             ended = np.flatnonzero(reasons)
@@ -116,6 +115,7 @@ class Batch:
             return reasons == 0
 
         while len(rows := rows[finish(lanes.stop_reasons())]):
+            selection_twin.read_counts(lanes)
             items = selection_twin.choose_items(lanes)
             going = finish(np.where(items < 0, Reason.EXHAUSTED, Reason.GOING))
             rows, items = rows[going], items[going]

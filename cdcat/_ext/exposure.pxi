@@ -95,11 +95,29 @@ cdef void read_counts(Lanes lanes, Py_ssize_t lane) noexcept nogil:
     if lanes.engine.cap:
         for slot in range(n_items):
             closed[slot] = (closed[slot] & ~CAPPED) | CAPPED * (seen[slot] >= limit)
+        if lanes.step[lane] >= lanes.engine.start_groups.shape[0]:
+            reserve_start_items(lanes, closed, limit)
     if lanes.engine.accept_rate:
         for slot in range(n_items):
             closed[slot] = (closed[slot] & ~REJECTED) | REJECTED * (
-                uniform(key, ACCEPT, 0, slot) * demand[members[slot]] >= allowed
+                max(uniform(key, ACCEPT, 0, slot) * demand[members[slot]], seen[slot] + TIE)
+                >= allowed
             )
+
+
+cdef void reserve_start_items(Lanes lanes, uint8_t* closed, double limit) noexcept nogil:
+    """Keep enough of each start group under the cap for those who begin before it next rises."""
+    cdef Py_ssize_t place, slot, first, end
+    cdef double spare
+    for place in range(lanes.engine.start_groups.shape[0]):
+        first = lanes.engine.member_starts[lanes.engine.start_groups[place]]
+        end = lanes.engine.member_starts[lanes.engine.start_groups[place] + 1]
+        spare = 0
+        for slot in range(first, end):
+            spare += max(0.0, limit - lanes.seen[slot])
+        if spare <= ceil(1 / lanes.engine.cap):
+            for slot in range(first, end):
+                closed[slot] |= CAPPED
 
 
 cdef void count_item(Lanes lanes, Py_ssize_t item) noexcept nogil:

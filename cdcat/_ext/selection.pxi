@@ -12,6 +12,8 @@ cdef inline Py_ssize_t choose_slot(Lanes lanes, Py_ssize_t lane) noexcept nogil:
                 return start
     if step < lanes.engine.start_groups.shape[0]:
         slot = pick_from(lanes, lane, &lanes.engine.start_groups[step], 1, barred)
+        if slot < 0 and lanes.engine.accept_rate:
+            slot = pick_from(lanes, lane, &lanes.engine.start_groups[step], 1, barred & ~REJECTED)
     if slot < 0:
         slot = pick_from_bank(lanes, lane, barred)
     if slot < 0 and lanes.engine.accept_rate:

@@ -49,11 +49,12 @@ def _attempts(lanes: Lanes, custom: Floats | None) -> Iterator[Callable[[Ints], 
     rule, step = lanes.rule, lanes.step
     if step < len(rule.start_items):
         yield partial(_first_open, lanes, rule.start_items[None], GONE | VETOED)
+    bars = (ANY_REASON, ANY_REASON & ~REJECTED)[: 1 + bool(rule.accept_rate)]
     if step < len(rule.start_groups):
         in_group = lanes.tables.group_of == rule.start_groups[step]
-        yield partial(_pick, lanes, custom, ANY_REASON, in_group)
+        yield from (partial(_pick, lanes, custom, barred, in_group) for barred in bars)
     greedy = rule.pick == Pick.BEST and not rule.binary
-    for barred in (ANY_REASON, ANY_REASON & ~REJECTED)[: 1 + bool(rule.accept_rate)]:
+    for barred in bars:
         if (rule.random_start and step == 0) or (greedy and rule.index_code == Index.RANDOM):
             tries = uniform(lanes.keys[:, None], Stream.TRY, step, np.arange(common.RANDOM_TRIES))
             yield partial(_first_open, lanes, (tries * lanes.closed.shape[1]).astype(int), barred)
@@ -179,10 +180,16 @@ def read_counts(lanes: Lanes) -> None:
     if rule.cap:
         limit = math.ceil(rule.cap * counts.totals[EXAMINEES] - TIE)
         lanes.closed[0, counts.given >= limit] |= CAPPED
+        for group in rule.start_groups if lanes.step >= len(rule.start_groups) else ():
+            in_group = lanes.tables.group_of == group
+            if (limit - counts.given[in_group]).clip(min=0).sum() <= math.ceil(1 / rule.cap):
+                lanes.closed[0, in_group] |= CAPPED
     if rule.accept_rate:
         draws = uniform(lanes.keys, Stream.ACCEPT, 0, lanes.tables.slots)
         allowed = rule.accept_rate * counts.totals[EXAMINEES]
-        lanes.closed[0, draws * counts.demand >= allowed] |= REJECTED
+        lanes.closed[0, np.maximum(draws * counts.demand, counts.given + TIE) >= allowed] |= (
+            REJECTED
+        )
 
 
 def count_item(lanes: Lanes, item: int) -> None:

@@ -17,6 +17,7 @@ MSVC = PLATFORM.startswith("win")
 X86 = PLATFORM.endswith("x86_64") and not MSVC
 CHECKED = os.environ.get("CDCAT_CHECKED_BUILD") == "1"
 
+# clang must accept these too: it ignores a --param, but fails on an unknown -f.
 GCC_FLAGS = [
     "-O3",
     "-g0",
@@ -28,7 +29,7 @@ ENGINE_FLAGS = [
     # The engine meets no NaN or infinity, so a maximum can be one vector instruction.
     "-ffinite-math-only",
     "-fno-signed-zeros",
-    "-fno-loop-unroll-and-jam",
+    "--param=unroll-jam-max-unroll=1",  # or running sums leave the registers
     # Its inline helpers are written to be specialised by their constant arguments.
     "-DCYTHON_INLINE=inline __attribute__((always_inline))",
 ]

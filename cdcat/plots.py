@@ -126,7 +126,8 @@ def accuracy_against_overlap(source: Source, ax: Axes | None = None) -> Axes:
         point, look = (table["overlap"], table["pccr"]), {"linestyle": "", "markersize": 7}
         if "pccr_se" in table:
             errors = Z_95 * table["pccr_se"], Z_95 * table["overlap_se"]
-            ax.errorbar(*point, *errors, fmt="none", ecolor=style["color"], elinewidth=1)
+            bars = {"fmt": "none", "ecolor": style["color"], "elinewidth": 1, "label": "_bars"}
+            ax.errorbar(*point, *errors, **bars)
         ax.plot(*point, **style | look)
     ax.set_xlim(left=0)
     return _finished(ax, "Test overlap", TITLES["pccr"], series)

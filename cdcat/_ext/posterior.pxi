@@ -116,6 +116,8 @@ cdef inline void multiply(Output out, Input factors, Py_ssize_t size) noexcept n
 cdef inline void sum_masses(Lanes lanes, Py_ssize_t width) noexcept nogil:
     """Carry out the plan, and normalise the masses."""
     cdef double* work = &lanes.work[0, 0]
+    cdef const double* left
+    cdef const double* right
     cdef double inverse[LANES]
     cdef const int32_t* places
     cdef Py_ssize_t row, lane
@@ -124,7 +126,10 @@ cdef inline void sum_masses(Lanes lanes, Py_ssize_t width) noexcept nogil:
     else:
         places = &lanes.engine.singles[0, 0]
         for row in range(lanes.engine.zero + 1, lanes.engine.work_size):
-            add(work + row * width, work + places[0] * width, work + places[1] * width, width)
+            left, right = work + places[0] * width, work + places[1] * width
+            # Not `add`: clang 14 takes its promise of no overlap to span this whole loop.
+            for lane in range(width):
+                work[row * width + lane] = left[lane] + right[lane]
             places += 2
     for lane in range(width):
         lanes.total[lane] = lanes.work[lanes.engine.first_mastery + lanes.engine.n_attributes, lane]

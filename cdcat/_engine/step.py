@@ -85,6 +85,10 @@ class LiveTest:
         self.reason: int = Reason.GOING
         self._bank, self._pick = bank, prepared.rule.pick
         self._index = None if isinstance(design.index, str) else design.index
+        self._unit = 1.0
+        if self._index is not None and self._pick == Pick.PRICED:
+            # The price has a ceiling, so an index of large numbers is scaled down to meet it.
+            self._unit = max(1.0, abs(custom_scores(self._index, bank, bank.prior)).max() / 10)
         blueprint = prepared.blueprint
         self._completion = Completion(blueprint, given, excluded) if blueprint else None
         if len(excluded):
@@ -117,7 +121,8 @@ class LiveTest:
     def _scores(self, index: IndexFunction) -> Floats:
         scores = custom_scores(index, self._bank, self.kernel.posterior())
         if self._pick in (Pick.PROGRESSIVE, Pick.RESTRICTED, Pick.PRICED):
-            return scores - min(scores.min(), 0)  # these methods take 0 to mean no information
+            # These methods take 0 to mean no information.
+            return (scores - min(scores.min(), 0)) / self._unit
         return scores
 
     def _choose_within(self, completion: Completion, scores: Floats | None) -> int:

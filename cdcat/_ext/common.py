@@ -36,7 +36,8 @@ GONE, VETOED, CAPPED, REJECTED = 1, 2, 4, 8
 EXAMINEES, ITEMS_GIVEN, SHARED_PAIRS, DEAD_ENDS, PRICE = range(5)
 
 # Priced selection; docs/exposure.md derives it.
-FIRST_PRICE, LEAST_PRICE, MOST_PRICE = 0.1, 1e-60, 1e150
+FIRST_PRICE, LEAST_PRICE = 0.1, 1e-60
+MOST_PRICE = 1e6  # past this, information would not even break ties among the least used items
 PRICE_GAIN = 2.0
 DISCOUNT = 1.25  # information at a test's start is worth exp(-DISCOUNT) of that at its end
 WARM_UP = 20  # imagined earlier examinees, who keep the first few from swinging the price

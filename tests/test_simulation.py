@@ -215,6 +215,14 @@ def test_forty_attributes_under_a_hierarchy():
     np.testing.assert_allclose(result.mastery[0], posterior @ naive.profile_matrix(bank))
 
 
+def test_the_progress_bar_counts_every_test(monkeypatch):
+    done = []
+    monkeypatch.setattr("tqdm.tqdm.update", lambda bar, count: done.append(count))
+    cdcat.simulate(BANK, Design(max_items=2), 2500, threads=2, progress=True)
+    assert len(done) > 1
+    assert sum(done) == 2500
+
+
 def test_no_seed_means_a_fresh_recorded_one():
     first, second = (cdcat.simulate(BANK, Design(max_items=3), 50) for _ in range(2))
     assert first.seed != second.seed

@@ -115,9 +115,8 @@ def _unseparated(bank: ItemBank) -> tuple[Masks, NDArray[np.uint64]]:
     level_groups = groups.group_of[groups.level_items]
     np.add.at(cell_hashes, groups.cell_starts[level_groups] + groups.level_cells, hashes)
     unsettled = np.flatnonzero(groups.required & ~settled)
-    unsettled = unsettled[
-        np.argsort(mix(unsettled.astype(np.uint64)))
-    ]  # varied groups split sooner
+    # Varied groups split the profiles sooner than neighbouring ones.
+    unsettled = unsettled[np.argsort(mix(unsettled.astype(np.uint64)))]
     done = 0
     while len(profiles):
         for group in unsettled[done : 2 * done + 16]:

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MAX_TABLE_CELLS = 2**27
+MAX_ANSWER_CELLS = 2**30  # examinees by items, which take fewer bytes each
 
 Value = str | int | float | bool | None
 Derived = TypeVar("Derived")

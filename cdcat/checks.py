@@ -82,9 +82,8 @@ def check_bank(
         if examinees is None:
             examinees = int(np.clip(2**24 // len(space), 200, 5000))
         with warnings.catch_warnings():
-            warnings.filterwarnings(
-                "ignore", "the bank cannot separate|the prior is 0"
-            )  # see below
+            # The findings report both in full.
+            warnings.filterwarnings("ignore", "the bank cannot separate|the prior is 0")
             result = simulate(bank, design, examinees=examinees, seed=seed, threads=threads)
         by_length = result.accuracy_by_length()
         needed = min(by_length.index[by_length["pccr"] >= accuracy].tolist(), default=None)

@@ -15,7 +15,7 @@ from cdcat._groups import kernel_items
 from cdcat._labelled import aligned, as_numbers
 from cdcat._layout import Layout
 from cdcat._options import one_of, real_number, whole_number
-from cdcat.bank import MAX_TABLE_CELLS, ItemBank, require_bank
+from cdcat.bank import MAX_ANSWER_CELLS, ItemBank, require_bank
 from cdcat.errors import BankError, DataError, LimitError
 from cdcat.models import Floats, by_size, level_offsets, model_names, spanning_levels
 from cdcat.profiles import MAX_ATTRIBUTES, Hierarchy, examinee_masks, to_masks, to_matrix
@@ -187,8 +187,8 @@ def _checked_shape(n_items: object, n_attributes: object) -> tuple[int, int]:
 
 def _checked_size(n_examinees: object, width: int) -> int:
     size = whole_number(n_examinees, "the number of examinees", error=DataError)
-    if size * width > 8 * MAX_TABLE_CELLS:
-        raise LimitError(f"{size:,} examinees are past the limit of {8 * MAX_TABLE_CELLS:,} cells")
+    if size * width > MAX_ANSWER_CELLS:
+        raise LimitError(f"{size:,} examinees are past the limit of {MAX_ANSWER_CELLS:,} cells")
     return size
 
 

@@ -14,7 +14,7 @@ from cdcat._engine.seeds import examinee_keys
 from cdcat._engine.step import LiveTest, prepare
 from cdcat._ext.common import Floats, Ints, Reason, Records
 from cdcat._options import whole_number
-from cdcat.bank import MAX_TABLE_CELLS, ItemBank
+from cdcat.bank import MAX_ANSWER_CELLS, ItemBank
 from cdcat.design import Design
 from cdcat.errors import DataError, LimitError
 from cdcat.metrics import exposure_metrics, length_metrics
@@ -168,10 +168,10 @@ class Result:
         """Return the answers as examinees by items, with NaN where an item was not given."""
         import pandas as pd
 
-        if len(self) * len(self.bank) > 8 * MAX_TABLE_CELLS:
+        if len(self) * len(self.bank) > MAX_ANSWER_CELLS:
             raise LimitError(
                 f"a table of {len(self):,} examinees by {len(self.bank):,} items is past the limit "
-                f"of {8 * MAX_TABLE_CELLS:,} cells; item_positions and answers hold the same data"
+                f"of {MAX_ANSWER_CELLS:,} cells; item_positions and answers hold the same data"
             )
         table = np.full((len(self), len(self.bank)), np.nan, dtype=np.float32)
         rows, steps = np.nonzero(self.item_positions >= 0)

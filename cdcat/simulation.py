@@ -59,11 +59,8 @@ def simulate(
         checked = _checked_weights(weights, len(answers.truth))
         checked = _by_examinee(checked, weights, examinees, "weights")
     warn_if_undiagnosable(bank)
-    result = _run(bank, design, answers, answers.truth, seed, threads, progress)
-    result.weights = checked
-    if is_pandas(examinees):
-        result.examinees = examinees.index
-    return result
+    labels = examinees.index if is_pandas(examinees) else None
+    return _run(bank, design, answers, answers.truth, seed, threads, progress, labels, checked)
 
 
 def replay(
@@ -94,9 +91,7 @@ def replay(
             raise DataError(f"truth has {len(masks)} profiles for {len(frame)} examinees")
         masks = _by_examinee(masks, truth, frame, "truth")
     warn_if_undiagnosable(bank)
-    result = _run(bank, design, recorded, masks, seed, threads, progress)
-    result.examinees = frame.index
-    return result
+    return _run(bank, design, recorded, masks, seed, threads, progress, frame.index)
 
 
 def item_scores(
@@ -127,6 +122,8 @@ def _run(
     seed: int | None,
     threads: int | None,
     progress: bool,
+    labels: Any,
+    weights: Floats | None = None,
 ) -> Result:
     seed = checked_seed(seed)
     counts = ExposureCounts(bank) if design.needs_counts else None
@@ -134,7 +131,8 @@ def _run(
     records = run.execute(thread_count(threads), progress)
     if counts and isinstance(design.exposure, Priced):
         _warn_if_goal_missed(design.exposure, counts)
-    return Result(bank, design, seed, records, truth, counts.dead_ends if counts else 0)
+    dead_ends = counts.dead_ends if counts else 0
+    return Result(bank, design, seed, records, truth, dead_ends, weights, labels)
 
 
 def _warn_if_goal_missed(method: Priced, counts: ExposureCounts) -> None:

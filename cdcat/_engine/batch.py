@@ -13,7 +13,7 @@ from cdcat._engine.step import NO_ITEMS, LiveTest, Prepared, prepare
 from cdcat._ext.common import LANES, Counts, Index, Ints, Items, Keys, Records, Stop, draw_answers
 from cdcat.bank import ItemBank
 from cdcat.design import Design
-from cdcat.errors import DesignError, LimitError
+from cdcat.errors import LimitError, located
 
 MAX_RESULT_BYTES = 2**33
 MAX_CHUNK = 8192
@@ -156,10 +156,8 @@ class Run:
         records.items[:] = records.answers[:] = -1
         for row, (key, answers) in enumerate(zip(keys.tolist(), table, strict=True)):
             missing = np.flatnonzero(answers < 0) if answers.min() < 0 else NO_ITEMS
-            try:
+            with located(f"examinee in row {rows.start + row + 1}"):
                 test = LiveTest(self.bank, self.design, key, self.counts, excluded=missing)
-            except DesignError as error:
-                raise DesignError(f"examinee in row {rows.start + row + 1}: {error}") from None
             test.kernel.enrol()
             given = []
             while (item := test.offer_next()) >= 0:

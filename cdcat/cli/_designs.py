@@ -2,9 +2,7 @@
 
 import argparse
 import itertools
-import tomllib
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 from cdcat._engine.seeds import checked_seed
@@ -161,7 +159,7 @@ def _exposure(text: str) -> str | dict[str, Any]:
 
 
 def _read_design(path: str) -> dict[str, Any]:
-    try:
-        return tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise DesignError(f"{path} is not valid TOML: {error}") from None
+    from cdcat.files._disk import as_path, naming, read_toml
+
+    with naming(path):
+        return read_toml(as_path(path))[0]

@@ -6,8 +6,9 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
-from cdcat.errors import DataError, LimitError, located
+from cdcat.errors import DataError, DesignError, LimitError, located
 
 MAX_FILE_BYTES = 2**29
 
@@ -84,3 +85,14 @@ def write_text(path: FilePath, text: str) -> None:
             os.replace(draft, target)
         finally:
             draft.unlink(missing_ok=True)
+
+
+def read_toml(path: Path) -> tuple[dict[str, Any], str]:
+    """Return the options in a design's or a study's file, and its text."""
+    import tomllib
+
+    try:
+        text = as_text(read_bytes(path)).read()
+        return tomllib.loads(text), text
+    except (ValueError, RecursionError) as error:
+        raise DesignError(f"this is not valid TOML: {error}") from None

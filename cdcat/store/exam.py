@@ -19,7 +19,7 @@ from cdcat._live.setup import (
     checked_background,
     checked_id,
 )
-from cdcat.bank import MAX_TABLE_CELLS, ItemBank
+from cdcat.bank import MAX_ANSWER_CELLS, ItemBank
 from cdcat.counts import ExposureCounts
 from cdcat.design import Design
 from cdcat.diagnosis import Diagnosis
@@ -159,10 +159,10 @@ class Exam:
 
         tests = self._all_tests()
         items = list(dict.fromkeys((*self.bank.items, *self._pilot.items)))
-        if len(tests) * len(items) > 8 * MAX_TABLE_CELLS:
+        if len(tests) * len(items) > MAX_ANSWER_CELLS:
             raise LimitError(
                 f"a table of {len(tests):,} examinees by {len(items):,} items is past the limit of "
-                f"{8 * MAX_TABLE_CELLS:,} cells; the table {steps.name} holds the same answers"
+                f"{MAX_ANSWER_CELLS:,} cells; the table {steps.name} holds the same answers"
             )
         column = {item: place for place, item in enumerate(items)}
         table = np.full((len(tests), len(items)), np.nan, dtype=np.float32)

@@ -1,7 +1,6 @@
 """A study as a TOML file. docs/studies.md describes the keys."""
 
 import dataclasses
-import tomllib
 from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from inspect import signature
@@ -14,7 +13,7 @@ from cdcat.design import Design
 from cdcat.errors import DesignError, located
 from cdcat.files import read_bank, read_prior
 from cdcat.files._banks import read_true_bank
-from cdcat.files._disk import FilePath, as_path, as_text, naming, read_bytes
+from cdcat.files._disk import FilePath, as_path, naming, read_toml
 from cdcat.study._conditions import Label, by_label, combinations, describe
 from cdcat.study._population import Population
 
@@ -36,11 +35,7 @@ def read_options(path: FilePath) -> tuple[dict[str, Any], str]:
         "designs": _design,
     }
     with naming(path):
-        try:
-            text = as_text(read_bytes(source)).read()
-            options = tomllib.loads(text)
-        except (ValueError, RecursionError) as error:
-            raise DesignError(f"this is not valid TOML: {error}") from None
+        options, text = read_toml(source)
         _require_known(options, [*SETTINGS, *builders])
         for group, build in builders.items():
             if group in options:

@@ -62,7 +62,9 @@ def kaplan():
 def builds():
     """Build | Baseline | DINA | G-DINA"""
     banks = [kaplan_bank(model, seed=7) for model in ("dina", "gdina")]
-    settings = [("CDCAT_INSTRUCTIONS", name) for name in cdcat._backend._usable_instruction_sets()]
+    settings = [
+        ("CDCAT_INSTRUCTIONS", name) for name in cdcat._ext.backend._usable_instruction_sets()
+    ]
     for variable, value in [*settings, ("CDCAT_BACKEND", "numpy")]:
         os.environ[variable] = value
         row(value, baseline(banks[0], 10), [ours(b, max_items=10, start="random") for b in banks])

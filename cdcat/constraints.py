@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cdcat._options import some, suggestion, unique_labels, whole_number
-from cdcat.bank import ItemBank
+from cdcat._bank.bank import ItemBank
+from cdcat._util.options import some, suggestion, unique_labels, whole_number
 from cdcat.errors import DesignError
 
 Counts = int | Mapping[str, int] | tuple[tuple[str, int], ...]
@@ -32,7 +32,7 @@ class AttributeMinimum:
     def __post_init__(self) -> None:
         object.__setattr__(self, "count", _frozen_counts(self.count, "count"))
 
-    def _quotas(self, bank: ItemBank) -> Iterator[Quota]:
+    def quotas(self, bank: ItemBank) -> Iterator[Quota]:
         for attribute, low in _per_label(self.count, bank.attributes, "attribute").items():
             items = np.flatnonzero(bank.q[:, bank.attributes.index(attribute)])
             description = (
@@ -61,7 +61,7 @@ class ContentRange:
             if getattr(self, field) is not None:
                 object.__setattr__(self, field, _frozen_counts(getattr(self, field), field))
 
-    def _quotas(self, bank: ItemBank) -> Iterator[Quota]:
+    def quotas(self, bank: ItemBank) -> Iterator[Quota]:
         if self.column not in bank.metadata:
             hint = suggestion(self.column, bank.metadata)
             raise DesignError(f"the bank has no metadata column {self.column!r}{hint}")
@@ -92,7 +92,7 @@ class Enemies:
             raise DesignError("Enemies needs two or more items")
         object.__setattr__(self, "items", labels)
 
-    def _quotas(self, bank: ItemBank) -> Iterator[Quota]:
+    def quotas(self, bank: ItemBank) -> Iterator[Quota]:
         items = np.array([bank.position(item, DesignError) for item in self.items])
         yield Quota(f"at most one of {some(self.items)}", items, high=1)
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from cdcat._ext.common import Pick
-from cdcat._options import real_number, whole_number
+from cdcat._util.options import real_number, whole_number
 from cdcat.errors import DesignError
 
 

@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from cdcat._bank.bank import MAX_ANSWER_CELLS, ItemBank, require_bank
+from cdcat._bank.groups import kernel_items
+from cdcat._bank.layout import Layout
+from cdcat._bank.models import Floats, by_size, level_offsets, model_names, spanning_levels
+from cdcat._bank.profiles import MAX_ATTRIBUTES, Hierarchy, examinee_masks, to_masks, to_matrix
 from cdcat._engine.seeds import ProfileSampler, checked_seed, examinee_keys
 from cdcat._ext.common import draw_answers
-from cdcat._groups import kernel_items
-from cdcat._labelled import aligned, as_numbers
-from cdcat._layout import Layout
-from cdcat._options import one_of, real_number, whole_number
-from cdcat.bank import MAX_ANSWER_CELLS, ItemBank, require_bank
+from cdcat._util.labelled import aligned, as_numbers
+from cdcat._util.options import one_of, real_number, whole_number
 from cdcat.errors import BankError, DataError, LimitError
-from cdcat.models import Floats, by_size, level_offsets, model_names, spanning_levels
-from cdcat.profiles import MAX_ATTRIBUTES, Hierarchy, examinee_masks, to_masks, to_matrix
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -120,7 +120,7 @@ def random_examinees(
     normal traits with that correlation, cut at those rates. Under a hierarchy an attribute then
     counts only if its prerequisites are mastered too.
     """
-    space, width = require_bank(bank)._layout.space, len(bank.attributes)
+    space, width = require_bank(bank).layout.space, len(bank.attributes)
     size = _checked_size(n_examinees, width)
     if correlation is None and mastery is None:
         shares = bank.prior
@@ -162,7 +162,7 @@ def random_responses(bank: ItemBank, examinees: Any, seed: int | None = None) ->
     if np.isscalar(examinees):
         _checked_size(examinees, len(require_bank(bank)))
         examinees = random_examinees(bank, examinees, seed=seed)  # type: ignore[arg-type]
-    truth = examinee_masks(examinees, require_bank(bank)._layout.space, "examinees")
+    truth = examinee_masks(examinees, require_bank(bank).layout.space, "examinees")
     keys = examinee_keys(seed, 0, _checked_size(len(truth), len(bank)))
     answers = np.empty((len(truth), len(bank)), dtype=np.int8)
     size = max(1, 2**16 // len(bank))

@@ -15,9 +15,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from cdcat._options import one_of
+from cdcat._run.results import Result
+from cdcat._util.options import one_of
 from cdcat.errors import CdcatError, DataError
-from cdcat.results import Result
 from cdcat.study._conditions import describe
 from cdcat.study._details import DETAILS, PERIOD, Average
 from cdcat.study._result import GROUPS, StudyResult

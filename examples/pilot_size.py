@@ -11,7 +11,6 @@ import pandas as pd
 
 import cdcat
 from cdcat.generate import random_bank, random_examinees, random_responses
-from cdcat.profiles import to_masks
 
 DESIGN = cdcat.Design(max_items=30, stop=cdcat.ProfileThreshold(0.95))
 METHODS = {"default": {}, "plain ML": {"method": "ml", "monotone": False}}
@@ -22,7 +21,8 @@ def replication(seed, pilot_sizes, n_attributes, n_items):
     people = random_examinees(truth, 5000 + max(pilot_sizes), correlation=0.5, seed=seed)
     tested, pilot = people[:5000], random_responses(truth, people[5000:], seed=2 * seed)
     population = random_examinees(truth, 200_000, correlation=0.5, seed=seed)
-    counts = np.bincount(to_masks(population), minlength=2**n_attributes)
+    masks = population @ 2 ** np.arange(n_attributes)[::-1]  # profiles as binary numbers
+    counts = np.bincount(masks, minlength=2**n_attributes)
     banks = {("none", "true bank"): truth.replace(prior=counts / counts.sum())}
     for size in pilot_sizes:
         for method, options in METHODS.items():

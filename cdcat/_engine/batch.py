@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from cdcat._bank.bank import ItemBank
+from cdcat._design.design import Design
 from cdcat._engine.seeds import examinee_keys
 from cdcat._engine.step import NO_ITEMS, LiveTest, Prepared, prepare
 from cdcat._ext.common import LANES, Counts, Index, Ints, Items, Keys, Records, Stop, draw_answers
-from cdcat.bank import ItemBank
-from cdcat.design import Design
 from cdcat.errors import LimitError, located
 
 MAX_RESULT_BYTES = 2**33

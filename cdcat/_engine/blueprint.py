@@ -10,9 +10,10 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
+from cdcat._bank.bank import ItemBank
+from cdcat._bank.groups import item_groups
+from cdcat._engine.solver import solve
 from cdcat._ext.common import Floats, Ints, Rule, Stop
-from cdcat._groups import item_groups
-from cdcat.bank import ItemBank
 from cdcat.constraints import Constraint, ContentRange, Quota
 from cdcat.errors import DesignError
 
@@ -23,7 +24,7 @@ class Blueprint:
     """A design's quotas on one bank. The last are those of the start rule, then the length."""
 
     def __init__(self, bank: ItemBank, constraints: Sequence[Constraint], rule: Rule) -> None:
-        per_constraint = [list(constraint._quotas(bank)) for constraint in constraints]
+        per_constraint = [list(constraint.quotas(bank)) for constraint in constraints]
         shortest = rule.max_items if rule.stop == Stop.FIXED else rule.min_items
         lengths = shortest if shortest == rule.max_items else f"{shortest} to {rule.max_items}"
         length = Quota(f"a test of {lengths} items", np.arange(len(bank)), shortest, rule.max_items)
@@ -57,7 +58,7 @@ class Blueprint:
     def _solve_packed(self, packed: bytes) -> Floats | None:
         n_quotas = len(self.matrix)
         low, high, stock = np.split(np.frombuffer(packed), [n_quotas, 2 * n_quotas])
-        return _solve(self.matrix, low, high, stock)
+        return solve(self.matrix, low, high, stock)
 
 
 class Completion:
@@ -162,29 +163,6 @@ def _by_type(
     return type_of, matrix, low, high
 
 
-def _solve(
-    matrix: NDArray[np.int8],
-    low: Floats,
-    high: Floats,
-    stock: NDArray[np.number],
-    whole: bool = True,
-) -> Floats | None:
-    from scipy.optimize import Bounds, LinearConstraint, milp
-    from scipy.sparse import csc_array
-
-    if (low > high).any():
-        return None
-    found = milp(
-        # Overshooting the minima leaves slack, so that later swaps succeed without the solver.
-        -matrix[low > 0].sum(axis=0, dtype=float),
-        constraints=LinearConstraint(csc_array(matrix), low, high),
-        integrality=np.full(len(stock), int(whole)),
-        bounds=Bounds(0, stock),
-        options={"mip_rel_gap": 0.2},
-    )
-    return found.x.round() if found.success else None
-
-
 def _refuse_infeasible(quotas: list[Quota], n_items: int, rule: Rule) -> None:
     type_of, matrix, low, high = _by_type(quotas, n_items, rule.max_items)
     # With a share of each item in place of the item, the same problem tests the cap.
@@ -194,7 +172,7 @@ def _refuse_infeasible(quotas: list[Quota], n_items: int, rule: Rule) -> None:
         ("no test meets the constraints", np.bincount(type_of) + 0.0, True),
         (f"max_exposure={rule.cap:g} is too low", np.bincount(type_of, shares), False),
     ):
-        if _solve(matrix, low, high, stock, whole) is not None:
+        if solve(matrix, low, high, stock, whole) is not None:
             continue
         # Drop ever smaller runs of quotas that the conflict does not need.
         kept, run = np.arange(len(quotas)), len(quotas)
@@ -202,7 +180,7 @@ def _refuse_infeasible(quotas: list[Quota], n_items: int, rule: Rule) -> None:
             run = (run + 1) // 2
             for dropped in np.split(kept, range(run, len(kept), run)):
                 rows = np.setdiff1d(kept, dropped)
-                if len(rows) and _solve(matrix[rows], low[rows], high[rows], stock, whole) is None:
+                if len(rows) and solve(matrix[rows], low[rows], high[rows], stock, whole) is None:
                     kept = rows
         reasons = "; ".join(quotas[row].description for row in kept[-10:])
         raise DesignError(f"{problem}. These cannot all hold: {reasons}")

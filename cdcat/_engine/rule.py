@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
+from cdcat._bank.bank import ItemBank
+from cdcat._bank.groups import item_groups
+from cdcat._design.design import Design, IndexFunction
+from cdcat._design.stopping import ProfileThreshold
 from cdcat._ext.common import Estimator, Index, Ints, Rule, Stop, mix
-from cdcat._groups import item_groups
-from cdcat._options import some
-from cdcat.bank import ItemBank
-from cdcat.design import Design, IndexFunction
+from cdcat._util.options import some
 from cdcat.errors import DesignError
-from cdcat.stopping import ProfileThreshold
 
 
 def index_code(index: str | IndexFunction) -> int:
@@ -53,7 +53,7 @@ def _start_groups(bank: ItemBank, design: Design) -> Ints:
         raise DesignError(
             f"start='one-per-attribute' takes {len(bank.attributes)} items, more than max_items"
         )
-    alone = (bank.q == 1) & (bank._layout.n_required == 1)[:, None]
+    alone = (bank.q == 1) & (bank.layout.n_required == 1)[:, None]
     lacking = [
         name for name, items in zip(bank.attributes, alone.T, strict=True) if not items.any()
     ]
@@ -66,7 +66,9 @@ def _strata(bank: ItemBank, n_strata: int) -> Ints:
     """Cut the bank into equal parts by discrimination; a hash, not the order, breaks ties."""
     if n_strata > len(bank):
         raise DesignError(f"strata is {n_strata}, but the bank has {len(bank)} items")
-    discrimination = bank._levels[bank._offsets[1:] - 1] - bank._levels[bank._offsets[:-1]]
+    discrimination = (
+        bank.flat_levels[bank.level_offsets[1:] - 1] - bank.flat_levels[bank.level_offsets[:-1]]
+    )
     order = np.lexsort(
         (mix(np.arange(1, len(bank) + 1, dtype=np.uint64)), discrimination.round(12))
     )

@@ -5,7 +5,7 @@ import os
 import numpy as np
 
 from cdcat._ext.common import Floats, Ints, Keys, Stream, mix, uniform
-from cdcat._options import whole_number
+from cdcat._util.options import whole_number
 
 MAX_SEED = 2**63 - 1
 

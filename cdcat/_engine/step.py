@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from cdcat._backend import kernels
+from cdcat._bank.bank import ItemBank, require_bank
+from cdcat._design.design import Design, IndexFunction, require_design
 from cdcat._engine.blueprint import Blueprint, Completion
 from cdcat._engine.rule import prepare_rule
 from cdcat._engine.tables import floored_prior, prepare_tables
+from cdcat._ext.backend import kernels
 from cdcat._ext.common import Counts, Floats, Ints, Pick, Reason
-from cdcat._labelled import aligned, read_only
-from cdcat.bank import ItemBank, require_bank
-from cdcat.design import Design, IndexFunction, require_design
+from cdcat._util.labelled import aligned, read_only
 from cdcat.errors import DesignError
 
 NO_ITEMS: Ints = np.zeros(0, dtype=np.int64)
@@ -30,12 +30,12 @@ class Prepared:
             Blueprint(bank, design.constraints, self.rule) if design.constraints else None
         )
         self.tables = prepare_tables(bank, self.rule.index_code, self.rule.binary)
-        self.prior = bank._memo("prior", lambda: floored_prior(bank.prior))
+        self.prior = bank.derived("prior", lambda: floored_prior(bank.prior))
         self.engine = module.Engine(self.tables, self.rule)
 
 
 def prepare(bank: ItemBank, design: Design) -> Prepared:
-    kept: dict[Any, Prepared] = require_bank(bank)._memo("designs", dict)
+    kept: dict[Any, Prepared] = require_bank(bank).derived("designs", dict)
     # Every function is the same to the kernels, and a user's may not be hashable.
     options = tuple(vars(require_design(design)).values())
     module = kernels("engine")

@@ -4,12 +4,12 @@ from functools import partial
 
 import numpy as np
 
-from cdcat._engine.plan import plan_masses
+from cdcat._bank.bank import ItemBank
+from cdcat._bank.groups import ItemGroups, item_groups, kernel_items
+from cdcat._bank.models import PROBABILITY_FLOOR
+from cdcat._bank.plan import plan_masses
+from cdcat._bank.profiles import attribute_bits, expanded_profiles
 from cdcat._ext.common import GENERAL, TILE, Floats, Index, Ints, Plan, Tables, aligned_zeros
-from cdcat._groups import ItemGroups, item_groups, kernel_items
-from cdcat.bank import ItemBank
-from cdcat.models import PROBABILITY_FLOOR
-from cdcat.profiles import attribute_bits, expanded_profiles
 
 MAX_BOUNDED_CELLS = 32  # past this, a bound on a group costs more than scoring it
 SMALL_BANK = 128
@@ -17,7 +17,7 @@ HEADROOM_BITS = 770  # from the least prior at the least total down to TINY
 
 
 def prepare_tables(bank: ItemBank, index: int, binary: bool) -> Tables:
-    return bank._memo(("tables", index, binary), partial(_tables, bank, index, binary))
+    return bank.derived(("tables", index, binary), partial(_tables, bank, index, binary))
 
 
 def floored_prior(prior: Floats) -> Floats:
@@ -30,12 +30,12 @@ def _tables(bank: ItemBank, index: int, binary: bool) -> Tables:
     likelihoods = np.clip(
         [1 - items.levels, items.levels], PROBABILITY_FLOOR, 1 - PROBABILITY_FLOOR
     )
-    plan, split_cells = bank._memo(("plan", binary), partial(_plan, bank, binary))
+    plan, split_cells = bank.derived(("plan", binary), partial(_plan, bank, binary))
     terms, term_starts, strides = _tiled_terms(groups, index, likelihoods)
     gains, ranked, ranked_gains = _ranked_gains(groups, index, likelihoods, items.offsets)
     gaps, gap_starts = _gaps(groups, index, likelihoods, items.offsets)
     return Tables(
-        profiles=bank._layout.space.masks,
+        profiles=bank.layout.space.masks,
         n_attributes=len(bank.attributes),
         items=items,
         likelihoods=likelihoods,
@@ -82,7 +82,7 @@ def _plan(bank: ItemBank, binary: bool) -> tuple[Plan, Ints]:
     splits = groups.required[unsplit].repeat(2)
 
     plan = plan_masses(
-        bank._layout.space.masks,
+        bank.layout.space.masks,
         len(bank.attributes),
         required=np.r_[required, mastery_and_total, splits],
         targets=np.r_[targets, mastery_and_total, splits],

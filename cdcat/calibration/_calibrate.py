@@ -7,22 +7,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cdcat._labelled import axis_labels
-from cdcat._layout import Layout
-from cdcat._options import one_of, real_number, some, thread_count, whole_number
-from cdcat.bank import ItemBank, require_bank
+from cdcat._bank.bank import ItemBank, require_bank
+from cdcat._bank.layout import Layout
+from cdcat._bank.models import level_offsets, model_names
+from cdcat._bank.profiles import Hierarchy
+from cdcat._util.disk import is_path
+from cdcat._util.labelled import axis_labels
+from cdcat._util.options import one_of, real_number, some, thread_count, whole_number
 from cdcat.calibration._em import Settings, Solution, climb
+from cdcat.calibration._fit import Calibration
 from cdcat.calibration._items import ItemModels
 from cdcat.calibration._likelihood import Answers
 from cdcat.calibration._search import solve
 from cdcat.calibration._shrinkage import SHRINKAGE
-from cdcat.calibration.fit import Calibration
 from cdcat.errors import BankError, CdcatError, CdcatWarning, DataError, LimitError
 from cdcat.files import read_q, read_responses
-from cdcat.files._disk import is_path
 from cdcat.files._responses import UNORDERED
-from cdcat.models import level_offsets, model_names
-from cdcat.profiles import Hierarchy
 
 MAX_PROFILES = 2**15
 MAX_CELLS = 2**24  # items times profiles

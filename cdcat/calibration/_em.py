@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cdcat._bank.models import Floats
 from cdcat.calibration._items import ItemModels
 from cdcat.calibration._likelihood import Answers, Estimate, Likelihood
 from cdcat.calibration._mstep import BOUND
 from cdcat.calibration._shrinkage import Prior, Shrinkage, normalised
-from cdcat.models import Floats
 
 
 @dataclass(frozen=True)

@@ -7,14 +7,14 @@ from numpy.typing import NDArray
 from scipy.linalg import block_diag, null_space
 from scipy.special import chdtrc
 
-from cdcat._options import one_of
+from cdcat._bank.models import LINKS, TWO_LEVEL_MODELS, Floats, Positions, level_of
+from cdcat._bank.profiles import Masks
+from cdcat._util.options import one_of
 from cdcat.calibration._likelihood import Estimate, Likelihood
 from cdcat.calibration._mstep import additive_design, link_slope
 from cdcat.calibration._search import SUBMODELS
 from cdcat.calibration._shrinkage import Prior, Shrinkage
 from cdcat.errors import LimitError
-from cdcat.models import LINKS, TWO_LEVEL_MODELS, Floats, Positions, level_of
-from cdcat.profiles import Masks
 
 INFORMATION = ("complete", "items", "itemwise")
 MAX_JOINT_PARAMETERS = 2000

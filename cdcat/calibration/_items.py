@@ -6,10 +6,8 @@ from functools import cache
 
 import numpy as np
 
-from cdcat._layout import Layout
-from cdcat.calibration._mstep import Additive, Saturated, additive_design
-from cdcat.errors import LimitError
-from cdcat.models import (
+from cdcat._bank.layout import Layout
+from cdcat._bank.models import (
     LINKS,
     PROBABILITY_FLOOR,
     TWO_LEVEL_MODELS,
@@ -18,7 +16,9 @@ from cdcat.models import (
     fill_unreachable,
     level_of,
 )
-from cdcat.profiles import Masks, to_matrix
+from cdcat._bank.profiles import Masks, to_matrix
+from cdcat.calibration._mstep import Additive, Saturated, additive_design
+from cdcat.errors import LimitError
 
 MAX_GDINA_CELLS = 2**7
 

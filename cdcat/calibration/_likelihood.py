@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cdcat._backend import kernels
+from cdcat._bank.models import Floats
+from cdcat._ext.backend import kernels
 from cdcat.calibration._items import ItemModels
-from cdcat.models import Floats
 
 CHUNK_WORK = 2**23  # answers times profiles: a few milliseconds, which is worth a thread
 BLOCK_CELLS = 2**21  # the most posterior probabilities held at once

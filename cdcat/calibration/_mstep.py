@@ -7,8 +7,8 @@ by cells, and `reduced` lists the cells' reduced profiles in ascending order.
 import numpy as np
 from scipy.optimize import nnls
 
-from cdcat.models import LINKS, Floats
-from cdcat.profiles import Masks, to_matrix
+from cdcat._bank.models import LINKS, Floats
+from cdcat._bank.profiles import Masks, to_matrix
 
 BOUND = 1e-4  # estimates stay this far from 0 and 1, as in R's GDINA
 ANCHOR = 1e-6  # a weight on the last estimate: it holds empty cells still, and moves no maximum

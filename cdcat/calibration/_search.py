@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from cdcat._bank.models import MODELS
 from cdcat.calibration._em import Settings, Solution, climb
 from cdcat.calibration._items import ItemModels
 from cdcat.calibration._likelihood import Answers, Estimate
-from cdcat.models import MODELS
 
 SUBMODELS = tuple(model for model in MODELS if model != "gdina")
 ROUGH_TOLERANCE = 0.01

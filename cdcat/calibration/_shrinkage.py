@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cdcat._bank.models import Floats
 from cdcat.calibration._items import ItemModels
 from cdcat.calibration._likelihood import Counts, Estimate
-from cdcat.models import Floats
 
 SMALLEST_PROPORTION = 1e-12
 

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
-from cdcat._backend import backend, instruction_set
+from cdcat._ext.backend import backend, instruction_set
 from cdcat._version import __version__
 from cdcat.cli._output import printable
 from cdcat.errors import CdcatError

@@ -5,15 +5,15 @@ import itertools
 from collections.abc import Callable
 from typing import Any
 
+from cdcat._bank.bank import ItemBank
+from cdcat._design.design import ESTIMATORS, INDICES, START_RULES, Design
 from cdcat._engine.seeds import checked_seed
-from cdcat.bank import ItemBank
+from cdcat._run.results import Result
 from cdcat.cli import version
 from cdcat.cli._output import print_json, print_table
 from cdcat.cli._paths import check_outputs
-from cdcat.design import ESTIMATORS, INDICES, START_RULES, Design
 from cdcat.errors import DesignError
 from cdcat.exposure import METHODS
-from cdcat.results import Result
 
 SHOWN = ("pccr", "accr", "mean_length", "cut_off", "chi2", "overlap", "max_exposure", "dead_ends")
 
@@ -159,7 +159,7 @@ def _exposure(text: str) -> str | dict[str, Any]:
 
 
 def _read_design(path: str) -> dict[str, Any]:
-    from cdcat.files._disk import as_path, naming, read_toml
+    from cdcat._util.disk import as_path, naming, read_toml
 
     with naming(path):
         return read_toml(as_path(path))[0]

@@ -5,12 +5,12 @@ from collections import Counter
 
 import pandas as pd
 
+from cdcat._bank.models import MODELS
 from cdcat.calibration import calibrate
 from cdcat.cli import _designs
 from cdcat.cli._output import print_json, print_table
 from cdcat.cli._paths import check_outputs
 from cdcat.files import read_bank, write_bank, write_csv
-from cdcat.models import MODELS
 
 PASSED_ON = ("method", "starts", "seed", "max_iterations", "threads", "hierarchy")
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import pandas as pd
 
-from cdcat._options import some
-from cdcat.checks import LONGEST_TEST, WEAK_BELOW, BankCheck, check_bank
+from cdcat._checks import LONGEST_TEST, WEAK_BELOW, BankCheck, check_bank
+from cdcat._design.design import Design
+from cdcat._util.options import some
 from cdcat.cli import _designs
 from cdcat.cli._output import print_json, print_table, printable
-from cdcat.design import Design
 
 MOST_SHOWN = 10
 

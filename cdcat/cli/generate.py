@@ -5,12 +5,12 @@ from inspect import signature
 from typing import Any
 
 from cdcat import generate
+from cdcat._bank.models import MODELS
 from cdcat._engine.seeds import checked_seed
 from cdcat.cli._output import print_json, print_table
 from cdcat.cli._paths import check_outputs
 from cdcat.errors import BankError
 from cdcat.files import write_bank, write_csv
-from cdcat.models import MODELS
 
 GENERATORS: dict[str | None, Any] = {
     None: generate.random_bank,

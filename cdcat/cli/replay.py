@@ -3,11 +3,11 @@
 import argparse
 import sys
 
+from cdcat._design.design import Design
+from cdcat._run.results import Result
+from cdcat._run.simulation import replay
 from cdcat.cli import _designs
-from cdcat.design import Design
 from cdcat.files import read_responses
-from cdcat.results import Result
-from cdcat.simulation import replay
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

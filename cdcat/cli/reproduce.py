@@ -2,7 +2,7 @@
 
 import argparse
 
-from cdcat._options import whole_number
+from cdcat._util.options import whole_number
 from cdcat.cli import version
 from cdcat.cli._output import print_json, print_table
 from cdcat.cli.study import add_run_arguments, print_where, run_options

@@ -3,13 +3,13 @@
 import argparse
 import sys
 
+from cdcat._design.design import Design
 from cdcat._engine.seeds import checked_seed
+from cdcat._run.results import Result
+from cdcat._run.simulation import simulate
 from cdcat.cli import _designs
-from cdcat.design import Design
 from cdcat.errors import BankError
 from cdcat.generate import kaplan_bank, random_examinees
-from cdcat.results import Result
-from cdcat.simulation import simulate
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

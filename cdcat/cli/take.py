@@ -7,16 +7,16 @@ from contextlib import redirect_stdout
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
 
-from cdcat._options import some
-from cdcat.bank import ItemBank
+from cdcat._bank.bank import ItemBank
+from cdcat._design.design import Design
+from cdcat._run.session import Session
+from cdcat._util.disk import as_path, naming, read_bytes
+from cdcat._util.options import some
 from cdcat.cli import _designs
 from cdcat.cli._output import print_json, printable
 from cdcat.data import ARITHMETIC
-from cdcat.design import Design
 from cdcat.errors import BankError, DesignError, SessionError
 from cdcat.files import write_text
-from cdcat.files._disk import as_path, naming, read_bytes
-from cdcat.session import Session
 
 SKIP = "?"
 USUAL_LENGTH = 20

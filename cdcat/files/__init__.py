@@ -1,7 +1,7 @@
 """Banks, Q-matrices, priors, responses and result tables, to and from files."""
 
+from cdcat._util.disk import write_text
 from cdcat.files._banks import read_bank
-from cdcat.files._disk import write_text
 from cdcat.files._json import write_bank
 from cdcat.files._priors import read_prior
 from cdcat.files._q import read_q

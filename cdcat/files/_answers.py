@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cdcat._labelled import axis_labels
-from cdcat._options import some
+from cdcat._util.labelled import axis_labels
+from cdcat._util.options import some
 from cdcat.errors import DataError, LimitError
 from cdcat.files._cells import MISSING, OTHER, Flags, flag, keyword, label, number, respelled
 from cdcat.files._columns import ITEM_NAMES, ROW_NAMES, counts_rows, looks_like_ids

@@ -8,20 +8,20 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cdcat._labelled import aligned, axis_labels, match_labels
-from cdcat._options import some, unique_labels
-from cdcat.bank import BankOptions, ItemBank, Value
+from cdcat._bank.bank import BankOptions, ItemBank, Value
+from cdcat._bank.models import SAME_PROBABILITY, Floats, model_names
+from cdcat._bank.profiles import Hierarchy, ProfileSpace, attribute_bits
+from cdcat._util.disk import FilePath, as_path, is_path, naming, read_bytes
+from cdcat._util.labelled import aligned, axis_labels, match_labels
+from cdcat._util.options import some, unique_labels
 from cdcat.errors import BankError, DataError
 from cdcat.files import _cdm
 from cdcat.files._cells import MISSING, is_profile, label, number, profile_strings, respelled
 from cdcat.files._columns import Column, columns_of, take, take_items
-from cdcat.files._disk import FilePath, as_path, is_path, naming, read_bytes
 from cdcat.files._json import bank_from_json
 from cdcat.files._priors import read_prior
 from cdcat.files._q import FLAG_NAMES, attribute_columns, q_for, q_matrix, read_q
 from cdcat.files._table import Table
-from cdcat.models import SAME_PROBABILITY, Floats, model_names
-from cdcat.profiles import Hierarchy, ProfileSpace, attribute_bits
 
 if TYPE_CHECKING:
     import pandas as pd

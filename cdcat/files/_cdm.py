@@ -7,11 +7,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from cdcat._options import some
-from cdcat.bank import BankOptions, ItemBank
+from cdcat._bank.bank import BankOptions, ItemBank
+from cdcat._bank.models import MODELS
+from cdcat._util.options import some
 from cdcat.errors import DataError
 from cdcat.files._columns import Column, take
-from cdcat.models import MODELS
 
 PROBITEM = ("item", "nessskill", "skillcomb", "prob")
 

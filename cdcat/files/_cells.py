@@ -5,7 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
-from cdcat._options import some
+from cdcat._util.options import some
 from cdcat.errors import DataError
 
 ZERO, ONE, MISSING, OTHER = range(4)

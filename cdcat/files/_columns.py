@@ -8,7 +8,7 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
-from cdcat._options import some, unique_labels
+from cdcat._util.options import some, unique_labels
 from cdcat.errors import DataError, LimitError
 from cdcat.files._cells import MISSING, OTHER, Flags, flag, keyword, label, number
 from cdcat.files._table import Table

@@ -3,10 +3,10 @@
 import json
 from typing import Any
 
-from cdcat._options import some, unique_labels
-from cdcat.bank import ItemBank, require_bank
+from cdcat._bank.bank import ItemBank, require_bank
+from cdcat._util.disk import FilePath, as_path, naming, require_size, write_text
+from cdcat._util.options import some, unique_labels
 from cdcat.errors import DataError
-from cdcat.files._disk import FilePath, as_path, naming, require_size, write_text
 
 FORMAT = "cdcat-bank"
 VERSION = 1

@@ -1,12 +1,12 @@
 """Priors: a probability for each profile string, down a column or along a row."""
 
-from cdcat._options import some
+from cdcat._bank.profiles import SUM_TOLERANCE
+from cdcat._util.disk import FilePath, as_path, naming
+from cdcat._util.options import some
 from cdcat.errors import BankError, DataError
 from cdcat.files._cells import is_profile, number, profile_strings
 from cdcat.files._columns import ROW_NAMES, Column, columns_of, take
-from cdcat.files._disk import FilePath, as_path, naming
 from cdcat.files._table import Table
-from cdcat.profiles import SUM_TOLERANCE
 
 PROFILE_NAMES = ("profile", "pattern", "class")
 PROBABILITY_NAMES = ("probability", "prob", "prior", "proportion", "classprob", "p")

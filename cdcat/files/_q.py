@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cdcat._labelled import as_numbers, axis_labels, match_labels
-from cdcat._options import some, unique_labels
+from cdcat._util.disk import FilePath, as_path, naming
+from cdcat._util.labelled import as_numbers, axis_labels, match_labels
+from cdcat._util.options import some, unique_labels
 from cdcat.errors import BankError, DataError
 from cdcat.files._cells import ONE, OTHER, ZERO, flag, number, respelled
 from cdcat.files._columns import Column, columns_of, counts_rows, take_items
-from cdcat.files._disk import FilePath, as_path, naming
 from cdcat.files._table import Table
 
 if TYPE_CHECKING:

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cdcat._options import some, suggestion, unique_labels
+from cdcat._util.disk import as_path, is_path, naming
+from cdcat._util.options import some, suggestion, unique_labels
 from cdcat.errors import CdcatWarning, DataError
 from cdcat.files._answers import Answers, from_file, from_memory, require_cells
 from cdcat.files._cells import respelled
-from cdcat.files._disk import as_path, is_path, naming
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cdcat._labelled import axis_labels, is_pandas
+from cdcat._util.disk import FilePath, as_path, as_text, naming, read_bytes, write_text
+from cdcat._util.labelled import axis_labels, is_pandas
 from cdcat.errors import DataError
 from cdcat.files._cells import guarded, unguarded
-from cdcat.files._disk import FilePath, as_path, as_text, naming, read_bytes, write_text
 from cdcat.files._table import parsed
 
 if TYPE_CHECKING:

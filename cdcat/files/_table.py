@@ -8,9 +8,9 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
+from cdcat._util.disk import as_text, read_bytes
 from cdcat.errors import DataError
 from cdcat.files._cells import ONE, OTHER, ZERO, flag, label, number
-from cdcat.files._disk import as_text, read_bytes
 from cdcat.files._workbook import sheet_rows
 
 SAMPLE_ROWS = 60

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from cdcat._options import one_of, some
+from cdcat._util.disk import require_size
+from cdcat._util.options import one_of, some
 from cdcat.errors import CdcatError, DataError, LimitError
 from cdcat.files._cells import keyword
-from cdcat.files._disk import require_size
 
 MAX_SHEET_CELLS = 2**25
 

@@ -7,12 +7,12 @@ from collections.abc import Iterable
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Self
 
-from cdcat.bank import ItemBank
-from cdcat.design import Design, IndexFunction
+from cdcat._bank.bank import ItemBank
+from cdcat._design.design import Design, IndexFunction
 from cdcat.store._errors import StoreError
 
 if TYPE_CHECKING:
-    from cdcat.store.exam import Exam
+    from cdcat.store._exam import Exam
 
 __all__ = ["Store", "StoreError"]
 

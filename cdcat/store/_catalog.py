@@ -6,20 +6,20 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sql
 
+from cdcat._bank.bank import ItemBank, require_bank
+from cdcat._design.design import Design, IndexFunction, require_design
 from cdcat._engine.seeds import checked_seed
-from cdcat._live.saved import canonical
-from cdcat._live.setup import Pilot, checked_id
-from cdcat._options import suggestion
-from cdcat.bank import ItemBank, require_bank
-from cdcat.counts import ExposureCounts
-from cdcat.design import Design, IndexFunction, require_design
+from cdcat._run.background import Pilot, checked_id
+from cdcat._run.counts import ExposureCounts
+from cdcat._run.saved import canonical
+from cdcat._run.session import Session
+from cdcat._util.options import suggestion
 from cdcat.errors import SessionError
 from cdcat.files._json import bank_from_json, bank_to_json
-from cdcat.session import Session
 from cdcat.store._database import WHOLE_STORE, Database, Transaction
+from cdcat.store._exam import Exam
 from cdcat.store._ledger import Ledger, snapshot
 from cdcat.store._schema import exams, snapshots
-from cdcat.store.exam import Exam
 
 
 class _Row(NamedTuple):

@@ -8,8 +8,8 @@ import json
 
 import sqlalchemy as sql
 
-from cdcat.bank import ItemBank
-from cdcat.counts import ExposureCounts
+from cdcat._bank.bank import ItemBank
+from cdcat._run.counts import ExposureCounts
 from cdcat.store._database import Transaction
 from cdcat.store._schema import snapshots, steps
 
@@ -38,12 +38,12 @@ class Ledger:
     def counts(self, transaction: Transaction, last: int) -> tuple[int, ExposureCounts]:
         """Return a step's number, `last` or later, and a private copy of the counts as of it."""
         known, remembered = self._known
-        source = remembered._arrays
+        source = remembered.tally
         if not 0 <= last - known <= SNAPSHOT_EVERY:
             [(known, text)] = transaction.rows(_SNAPSHOT, exam_id=self._exam_id)
             source = json.loads(text)
         counts = ExposureCounts(self._bank)
-        given, demand, totals = counts._arrays
+        given, demand, totals = counts.tally
         given[:], demand[:], totals[:] = source
         if last > known:
             rows = transaction.rows(_BETWEEN, exam_id=self._exam_id, known=known, last=last)
@@ -65,7 +65,7 @@ class Ledger:
         counts: ExposureCounts,
     ) -> None:
         """Store an offer, and the counts after it."""
-        _, demand, totals = counts._arrays
+        _, demand, totals = counts.tally
         transaction.run(
             _ADD_STEP,
             exam=self._exam_id,
@@ -86,4 +86,4 @@ class Ledger:
 
 
 def snapshot(counts: ExposureCounts) -> str:
-    return json.dumps([array.tolist() for array in counts._arrays], separators=(",", ":"))
+    return json.dumps([array.tolist() for array in counts.tally], separators=(",", ":"))

@@ -13,11 +13,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cdcat._bank.bank import ItemBank
+from cdcat._design.design import Design
+from cdcat._run.simulation import simulate
 from cdcat._version import __version__
-from cdcat.bank import ItemBank
-from cdcat.design import Design
 from cdcat.errors import CdcatError, DataError, located
-from cdcat.simulation import simulate
 from cdcat.study._details import DETAILS, Table
 
 CELLS_FILE = "cells.sqlite"

@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from cdcat._options import suggestion, unique_labels
-from cdcat.bank import ItemBank
-from cdcat.design import Design
+from cdcat._bank.bank import ItemBank
+from cdcat._design.design import Design
+from cdcat._util.options import suggestion, unique_labels
 from cdcat.errors import DesignError, LimitError
 from cdcat.exposure import ExposureMethod
 from cdcat.study._population import Population

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd  # loaded up front: cells on several threads must not race to import it
 
 from cdcat._ext.common import Floats
-from cdcat.results import Result
+from cdcat._run.results import Result
 
 PERIOD = 5
 
@@ -68,14 +68,14 @@ def _usage_by_period(result: Result) -> Table:
 
 def _usage(result: Result, period: int) -> tuple[list[str], list[Floats]]:
     """Return the q-vectors, and for each period their shares of the items given in it."""
-    masks, kinds = np.unique(result.bank._layout.masks, return_inverse=True)
+    masks, kinds = np.unique(result.bank.layout.masks, return_inverse=True)
     shares = []
     for start in range(0, result.item_positions.shape[1], period):
         given = result.item_positions[:, start : start + period]
         weights = None if result.weights is None else result.weights.repeat(given.shape[1])
         uses = np.bincount(given.ravel() + 1, weights, len(kinds) + 1)[1:]
         shares.append(np.bincount(kinds, uses) / uses.sum())
-    return list(map(result.bank._layout.space.label, masks.tolist())), shares
+    return list(map(result.bank.layout.space.label, masks.tolist())), shares
 
 
 DETAILS = {

@@ -14,9 +14,9 @@ from typing import Any
 
 import numpy as np
 
+from cdcat._bank.bank import ItemBank
+from cdcat._design.design import IndexFunction
 from cdcat._engine.step import custom_scores
-from cdcat.bank import ItemBank
-from cdcat.design import IndexFunction
 
 LIBRARIES = sys.stdlib_module_names | {"cdcat", "numpy", "pandas", "scipy"}
 CLASS_MACHINERY = ("__dict__", "__weakref__", "__slotnames__", "_abc_impl")

@@ -12,7 +12,7 @@ from concurrent.futures import (
 from contextlib import contextmanager
 from queue import SimpleQueue
 
-from cdcat._options import thread_count
+from cdcat._util.options import thread_count
 from cdcat.errors import CdcatError
 from cdcat.study._cells import Cell, Outcome, run_cell
 

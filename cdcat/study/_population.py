@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from cdcat._labelled import axis_labels
-from cdcat._options import whole_number
-from cdcat.bank import ItemBank
+from cdcat._bank.bank import ItemBank
+from cdcat._util.labelled import axis_labels
+from cdcat._util.options import whole_number
 from cdcat.errors import DataError
 from cdcat.generate import kaplan_examinees, random_examinees
 

@@ -12,8 +12,8 @@ from functools import cached_property
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
+from cdcat._util.disk import FilePath
 from cdcat.files import write_text
-from cdcat.files._disk import FilePath
 from cdcat.study._result import StudyResult
 
 if TYPE_CHECKING:

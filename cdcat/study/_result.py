@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cdcat._options import some, suggestion
+from cdcat._util.disk import FilePath, as_path, naming, read_bytes
+from cdcat._util.options import some, suggestion
 from cdcat.errors import DataError
 from cdcat.files import write_csv, write_text
-from cdcat.files._disk import FilePath, as_path, naming, read_bytes
 from cdcat.study._details import DETAILS, Average, stacked
 
 FORMAT = "cdcat-study"

@@ -14,14 +14,14 @@ from typing import Any
 
 import numpy as np
 
-from cdcat._backend import backend
+from cdcat._bank.bank import ItemBank
+from cdcat._design.design import Design, require_design
 from cdcat._engine.seeds import checked_seed
-from cdcat._options import one_of, whole_number
+from cdcat._ext.backend import backend
+from cdcat._util.disk import FilePath
+from cdcat._util.options import one_of, whole_number
 from cdcat._version import __version__
-from cdcat.bank import ItemBank
-from cdcat.design import Design, require_design
 from cdcat.errors import BankError, DataError, DesignError, located
-from cdcat.files._disk import FilePath
 from cdcat.study._cells import Cell, Outcome, SavedCells, Setting, saved_cells
 from cdcat.study._conditions import describe, labelled, require_few_cells
 from cdcat.study._details import DETAILS, Average

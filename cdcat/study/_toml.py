@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from cdcat import generate
-from cdcat._options import one_of, suggestion
-from cdcat.design import Design
+from cdcat._design.design import Design
+from cdcat._util.disk import FilePath, as_path, naming, read_toml
+from cdcat._util.options import one_of, suggestion
 from cdcat.errors import DesignError, located
 from cdcat.files import read_bank, read_prior
 from cdcat.files._banks import read_true_bank
-from cdcat.files._disk import FilePath, as_path, naming, read_toml
 from cdcat.study._conditions import Label, by_label, combinations, describe
 from cdcat.study._population import Population
 

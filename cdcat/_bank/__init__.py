@@ -1,0 +1,1 @@
+"""Profiles, the Q-matrix, the response models and the item bank."""

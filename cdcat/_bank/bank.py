@@ -1,0 +1,395 @@
+"""The item bank: an immutable, validated set of calibrated items."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from functools import cached_property
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, Unpack
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cdcat._bank import models as _models
+from cdcat._bank.layout import Layout
+from cdcat._bank.models import Floats
+from cdcat._bank.profiles import Hierarchy, to_label
+from cdcat._util.labelled import aligned, axis_labels, is_pandas, per_label, read_only
+from cdcat._util.options import ErrorType, suggestion, unique_labels
+from cdcat.errors import BankError, LimitError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MAX_TABLE_CELLS = 2**27
+MAX_ANSWER_CELLS = 2**30  # examinees by items, which take fewer bytes each
+
+Value = str | int | float | bool | None
+Derived = TypeVar("Derived")
+
+
+class BankOptions(TypedDict, total=False):
+    """The keywords that every constructor of a bank takes."""
+
+    items: Iterable[object] | None
+    attributes: Iterable[object] | None
+    prior: Any
+    hierarchy: Hierarchy | None
+    metadata: Any
+
+
+class ItemBank:
+    """Calibrated items, with the attributes that they need and the profiles that can occur.
+
+    Build one with a class method such as `dina`, or with `cdcat.read_bank`. Each takes `q`, an
+    array or DataFrame of items by attributes, and the keywords `items`, `attributes`, `prior`
+    (profile string -> probability), `hierarchy` ((before, after) pairs) and `metadata` (column ->
+    one value per item). Scalars broadcast, and whatever carries labels is matched by label.
+
+    The rest of cdcat also reads `layout` (the Q-matrix and the profiles as bit masks) and
+    `flat_levels` (all `levels` end to end, each item's from its entry in `level_offsets`).
+    """
+
+    def __init__(
+        self, layout: Layout, models: tuple[str, ...], levels: Floats, options: BankOptions
+    ) -> None:
+        self.layout, self._models = layout, models
+        self.level_offsets = read_only(_models.level_offsets(layout, models))
+        self.flat_levels = read_only(levels)
+        owners = np.repeat(np.arange(len(models)), np.diff(self.level_offsets))
+        _require_probabilities(levels, "success probability", layout.items, owners)
+        prior, n_profiles = options.get("prior"), len(layout.space)
+        self._prior = read_only(
+            np.full(n_profiles, 1 / n_profiles)
+            if prior is None
+            else layout.space.distribution(prior, "prior")
+        )
+        self._metadata = _metadata_columns(options.get("metadata"), layout.items)
+        self._derived: dict[Hashable, Any] = {}
+
+    @classmethod
+    def dina(cls, q: Any, guess: Any, slip: Any, **options: Unpack[BankOptions]) -> ItemBank:
+        """Items that need all of their attributes."""
+        return cls.from_guess_slip(q, guess, slip, "dina", **options)
+
+    @classmethod
+    def dino(cls, q: Any, guess: Any, slip: Any, **options: Unpack[BankOptions]) -> ItemBank:
+        """Items that need any one of their attributes."""
+        return cls.from_guess_slip(q, guess, slip, "dino", **options)
+
+    @classmethod
+    def acdm(cls, q: Any, intercept: Any, effects: Any, **options: Unpack[BankOptions]) -> ItemBank:
+        """Items on which each mastered attribute adds its effect to the chance of success."""
+        return cls._additive("acdm", q, ("intercept", intercept), ("effects", effects), options)
+
+    @classmethod
+    def llm(cls, q: Any, intercept: Any, effects: Any, **options: Unpack[BankOptions]) -> ItemBank:
+        """Items on which each mastered attribute adds its effect to the log odds of success."""
+        return cls._additive("llm", q, ("intercept", intercept), ("effects", effects), options)
+
+    @classmethod
+    def rrum(cls, q: Any, baseline: Any, penalty: Any, **options: Unpack[BankOptions]) -> ItemBank:
+        """Items on which each missing attribute multiplies the baseline chance by its penalty."""
+        return cls._additive("rrum", q, ("baseline", baseline), ("penalty", penalty), options)
+
+    @classmethod
+    def gdina(cls, q: Any, probabilities: Any, **options: Unpack[BankOptions]) -> ItemBank:
+        """Saturated items: for each, a mapping from reduced profile string to probability."""
+        return cls.from_levels(q, probabilities, "gdina", **options)
+
+    @classmethod
+    def from_guess_slip(
+        cls, q: Any, guess: Any, slip: Any, model: Any, **options: Unpack[BankOptions]
+    ) -> ItemBank:
+        """Items of one model, or one each. Additive items get equal effects on their scale."""
+        layout = _layout(q, options)
+        guess, slip = aligned(guess, "guess", layout.items), aligned(slip, "slip", layout.items)
+        _require_probabilities(guess, "guess", layout.items)
+        _require_probabilities(slip, "slip", layout.items)
+        models = _models.model_names(model, layout.items)
+        return cls(
+            layout, models, _models.spanning_levels(layout, models, guess, 1 - slip), options
+        )
+
+    @classmethod
+    def from_levels(
+        cls, q: Any, levels: Any, model: Any, **options: Unpack[BankOptions]
+    ) -> ItemBank:
+        """Items of one model, or one each, from their chances of success as `levels` gives them."""
+        layout = _layout(q, options)
+        models = _models.model_names(model, layout.items)
+        return cls(layout, models, _models.listed_levels(layout, models, levels), options)
+
+    @classmethod
+    def from_profiles(cls, q: Any, table: pd.DataFrame, **options: Unpack[BankOptions]) -> ItemBank:
+        """Items from a DataFrame of success probabilities, items by profile strings."""
+        columns = axis_labels(table, 1)
+        if columns is None:
+            raise BankError("table must be a DataFrame whose columns are profile strings")
+        if options.get("items") is None and axis_labels(q, 0) is None:
+            options["items"] = axis_labels(table, 0)
+        layout = _layout(q, options)
+        places = layout.space.match(columns, "table")
+        layout.space.require_all(places, "table")
+        values = aligned(table, "table", layout.items, columns)
+        values = values[:, np.argsort(places)[-len(layout.space) :]]
+        owners = np.repeat(np.arange(len(values)), values.shape[1])
+        _require_probabilities(values.ravel(), "success probability", layout.items, owners)
+        levels = _models.reduced_levels(layout, values)
+        return cls(layout, ("gdina",) * len(values), levels, options)
+
+    @classmethod
+    def concat(cls, banks: Iterable[ItemBank]) -> ItemBank:
+        """Join banks that share their attributes, hierarchy and prior, and no item ID."""
+        parts = list(banks)
+        if not parts or not all(isinstance(part, ItemBank) for part in parts):
+            raise BankError("concat needs a list of one or more banks")
+        for part in parts[1:]:
+            for name in ("attributes", "hierarchy", "prior"):
+                if not np.array_equal(getattr(part, name), getattr(parts[0], name)):
+                    raise BankError(f"banks cannot be joined: they differ in their {name}")
+        columns = dict.fromkeys(column for part in parts for column in part.metadata)
+        options = parts[0]._options()
+        options["items"] = [item for part in parts for item in part.items]
+        options["metadata"] = {
+            column: [
+                cell for part in parts for cell in part.metadata.get(column, [None] * len(part))
+            ]
+            for column in columns
+        }
+        layout = _layout(np.vstack([part.q for part in parts]), options)
+        models = tuple(model for part in parts for model in part.models)
+        return cls(layout, models, np.concatenate([part.flat_levels for part in parts]), options)
+
+    @classmethod
+    def _additive(
+        cls,
+        model: str,
+        q: Any,
+        base: tuple[str, Any],
+        change: tuple[str, Any],
+        options: BankOptions,
+    ) -> ItemBank:
+        layout = _layout(q, options)
+        intercept = aligned(base[1], base[0], layout.items)
+        effects = aligned(change[1], change[0], layout.items, layout.attributes)
+        with np.errstate(invalid="ignore"):  # NaN is refused next, with the item's name
+            levels = _models.additive_levels(layout, model, intercept, effects)
+        return cls(layout, (model,) * len(intercept), levels, options)
+
+    @property
+    def items(self) -> tuple[str, ...]:
+        return self.layout.items
+
+    @property
+    def attributes(self) -> tuple[str, ...]:
+        return self.layout.attributes
+
+    @property
+    def profiles(self) -> tuple[str, ...]:
+        """The permitted profiles in ascending order; "100" masters the first attribute."""
+        return self.layout.space.labels
+
+    @property
+    def hierarchy(self) -> tuple[tuple[str, str], ...]:
+        return self.layout.space.hierarchy
+
+    @property
+    def q(self) -> NDArray[np.int8]:
+        return self.layout.q
+
+    @property
+    def prior(self) -> Floats:
+        """The probability of each profile, in the order of `profiles`."""
+        return self._prior
+
+    @property
+    def models(self) -> tuple[str, ...]:
+        return self._models
+
+    @property
+    def metadata(self) -> Mapping[str, tuple[Value, ...]]:
+        """Further columns, such as content area or text, each with one value per item."""
+        return MappingProxyType(self._metadata)
+
+    @cached_property
+    def levels(self) -> tuple[Floats, ...]:
+        """Each item's chances of success.
+
+        For DINA and DINO these are guess and 1 - slip. Other items have one per reduced profile,
+        in ascending order: "00", "01", "10", "11".
+        """
+        return tuple(np.split(self.flat_levels, self.level_offsets[1:-1]))
+
+    @cached_property
+    def success(self) -> Floats:
+        """The chance of success as a full table, items by `profiles`."""
+        layout = self.layout
+        if len(self) * len(layout.space) > MAX_TABLE_CELLS:
+            raise LimitError(
+                f"a table of {len(self):,} items by {len(layout.space):,} profiles is past the "
+                f"limit of {MAX_TABLE_CELLS:,} cells; bank.levels holds the same probabilities"
+            )
+        table = np.empty((len(self), len(layout.space)))
+        for row, model, mask, levels in zip(
+            table, self.models, layout.masks, self.levels, strict=True
+        ):
+            row[:] = levels[_models.level_of(model, mask, layout.space.masks)]
+        return read_only(table)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A digest of everything in the bank. Equal banks have equal digests on every machine."""
+        import hashlib
+
+        labels = [self.items, self.attributes, self.models, sorted(self.hierarchy), self._metadata]
+        digest = hashlib.sha256(json.dumps(labels, sort_keys=True).encode())
+        for numbers in (self.q, self.flat_levels, self._prior):
+            digest.update(numbers.astype("<f8").tobytes())
+        return digest.hexdigest()[:32]
+
+    def position(self, item: object, error: ErrorType = BankError) -> int:
+        """Return the place of an item ID in `items`."""
+        try:
+            return self.positions[str(item)]
+        except KeyError:
+            raise error(f"the bank has no item {item!r}{suggestion(item, self.items)}") from None
+
+    def probabilities(self, item: object) -> dict[str, float]:
+        """Return an item's chance of success by reduced profile, as `gdina` takes it."""
+        place = self.position(item)
+        n_required = int(self.layout.n_required[place])
+        cells = np.arange(2**n_required)
+        values = self.levels[place][_models.level_of(self.models[place], len(cells) - 1, cells)]
+        return {to_label(cell, n_required): value for cell, value in enumerate(values.tolist())}
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return the table of items by profile strings that `from_profiles` takes."""
+        import pandas as pd
+
+        index = pd.Index(self.items, name="item")
+        return pd.DataFrame(self.success, index=index, columns=list(self.profiles), copy=True)
+
+    def subset(self, items: Iterable[object]) -> ItemBank:
+        """Return a bank of these items, in this order."""
+        labels = unique_labels(items, "items", BankError)
+        places = [self.position(item) for item in labels]
+        options = self._options()
+        options["items"] = labels
+        options["metadata"] = {
+            column: [cells[place] for place in places] for column, cells in self._metadata.items()
+        }
+        levels = [self.levels[place] for place in places]
+        models = [self.models[place] for place in places]
+        return self.from_levels(self.q[places], levels, models, **options)
+
+    def replace(self, **options: Unpack[BankOptions]) -> ItemBank:
+        """Return the same items with other labels, prior, hierarchy or metadata.
+
+        A new hierarchy without a new prior keeps the prior's proportions among the profiles that
+        were permitted and still are.
+        """
+        merged = self._options() | options
+        if "attributes" in options and "hierarchy" not in options:
+            merged["attributes"] = names = unique_labels(
+                options["attributes"], "attributes", BankError
+            )
+            renamed = dict(zip(self.attributes, names, strict=False))
+            merged["hierarchy"] = [
+                (renamed.get(one, one), renamed.get(other, other)) for one, other in self.hierarchy
+            ]
+        layout = _layout(self.q, merged)
+        if "hierarchy" in options and "prior" not in options:
+            places = self.layout.space.positions(layout.space.masks)
+            if (places < 0).any():
+                raise BankError("this hierarchy permits new profiles: give a prior, or prior=None")
+            merged["prior"] = self._prior[places] / self._prior[places].sum()
+        return ItemBank(layout, self._models, self.flat_levels, merged)
+
+    def _options(self) -> BankOptions:
+        return BankOptions(
+            items=self.items,
+            attributes=self.attributes,
+            prior=self._prior,
+            hierarchy=self.hierarchy,
+            metadata=self._metadata,
+        )
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        """Each item ID's place in `items`."""
+        return {item: place for place, item in enumerate(self.items)}
+
+    def derived(self, key: Hashable, build: Callable[[], Derived]) -> Derived:
+        """Build something that depends on the bank alone once, and keep it as long as the bank."""
+        if key not in self._derived:
+            self._derived[key] = build()
+        return self._derived[key]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restore, (self.q, self._models, self.flat_levels, self._options())
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, ItemBank) and self.fingerprint == other.fingerprint
+
+    def __hash__(self) -> int:
+        return hash(self.fingerprint)
+
+    def __repr__(self) -> str:
+        return (
+            f"<ItemBank: {len(self):,} items ({', '.join(dict.fromkeys(self.models))}), "
+            f"{len(self.attributes)} attributes, {len(self._prior):,} profiles>"
+        )
+
+
+def require_bank(bank: object, name: str = "bank") -> ItemBank:
+    if not isinstance(bank, ItemBank):
+        raise BankError(f"{name} must be an ItemBank, not {type(bank).__name__}; see read_bank")
+    return bank
+
+
+def _restore(q: Any, models: tuple[str, ...], levels: Floats, options: BankOptions) -> ItemBank:
+    return ItemBank(_layout(q, options), models, levels, options)
+
+
+def _layout(q: Any, options: BankOptions) -> Layout:
+    for keyword in options.keys() - BankOptions.__annotations__.keys():
+        hint = suggestion(keyword, BankOptions.__annotations__)
+        raise BankError(f"a bank takes no option {keyword!r}{hint}")
+    return Layout(q, options.get("items"), options.get("attributes"), options.get("hierarchy"))
+
+
+def _require_probabilities(
+    values: Floats, name: str, items: Sequence[str], owners: NDArray[np.intp] | None = None
+) -> None:
+    for place in np.flatnonzero(~((values >= 0) & (values <= 1)))[:1]:
+        item = items[place if owners is None else owners[place]]
+        raise BankError(f"item {item!r} has {name} {values[place]:.10g}, which is not in [0, 1]")
+
+
+def _metadata_columns(metadata: Any, items: Sequence[str]) -> dict[str, tuple[Value, ...]]:
+    if metadata is None:
+        return {}
+    if is_pandas(metadata) and metadata.ndim == 2:
+        metadata = metadata.astype(object).where(metadata.notna(), None)
+    elif not isinstance(metadata, Mapping):
+        raise BankError("metadata must be a DataFrame, or a mapping from column name to values")
+    names = unique_labels(metadata.keys(), "metadata columns", BankError)
+    return {
+        name: tuple(_plain(cell, name) for cell in per_label(cells, f"metadata {name!r}", items))
+        for name, (_, cells) in zip(names, metadata.items(), strict=True)
+    }
+
+
+def _plain(cell: object, column: str) -> Value:
+    value = cell.item() if isinstance(cell, np.generic) else cell
+    if isinstance(value, float) and math.isnan(value):
+        return None
+    if not isinstance(value, Value) or value in (math.inf, -math.inf):
+        raise BankError(f"metadata {column!r} must hold text or finite numbers, not {cell!r}")
+    return value

@@ -1,0 +1,1 @@
+"""`Design`, and the parts of it that have no public module of their own."""

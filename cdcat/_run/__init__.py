@@ -1,0 +1,1 @@
+"""Running a design: simulation and its results, the live test and its diagnosis."""

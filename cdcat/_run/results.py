@@ -1,0 +1,239 @@
+"""The outcome of many adaptive tests."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cdcat._bank.bank import MAX_ANSWER_CELLS, ItemBank
+from cdcat._bank.profiles import attribute_bits, to_matrix
+from cdcat._design.design import Design
+from cdcat._engine.batch import side_by_side
+from cdcat._engine.seeds import examinee_keys
+from cdcat._engine.step import LiveTest, prepare
+from cdcat._ext.common import Floats, Ints, Reason, Records
+from cdcat._run.metrics import exposure_metrics, length_metrics
+from cdcat._util.options import whole_number
+from cdcat.errors import DataError, LimitError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+STOP_REASONS = tuple(reason.name.lower() for reason in Reason)
+
+
+class Result:
+    """What `simulate` and `replay` return. Arrays have one row per examinee.
+
+    item_positions, answers: by step, the item's place in `bank.items` and 0 or 1; -1 after the end.
+    lengths: the number of items given.
+    estimates, mastery, truth: by attribute, the diagnosis, its posterior probability of mastery,
+        and the true profile (None if unknown).
+    probabilities: the posterior probability of the estimated profile.
+    seed: the seed that repeats this run.
+
+    `weights`, if given, apply to accuracy and length. Exposure counts every test once.
+    """
+
+    def __init__(
+        self,
+        bank: ItemBank,
+        design: Design,
+        seed: int,
+        records: Records,
+        truth: Ints | None,
+        dead_ends: int = 0,
+        weights: Floats | None = None,
+        examinees: Sequence[Any] | pd.Index[Any] | None = None,
+    ) -> None:
+        self.bank, self.design, self.seed = bank, design, seed
+        self.item_positions, self.answers = records.items, records.answers
+        self.lengths, self.mastery = records.lengths, records.mastery
+        self.probabilities, self.dead_ends, self.weights = records.probabilities, dead_ends, weights
+        self.examinees = range(len(self.lengths)) if examinees is None else examinees
+        self._reasons, self._places, self._true_masks = records.reasons, records.estimates, truth
+
+    @cached_property
+    def estimates(self) -> NDArray[np.int8]:
+        return to_matrix(self._masks, len(self.bank.attributes))
+
+    @cached_property
+    def truth(self) -> NDArray[np.int8] | None:
+        if self._true_masks is None:
+            return None
+        return to_matrix(self._true_masks, len(self.bank.attributes))
+
+    @property
+    def stop_reasons(self) -> NDArray[np.object_]:
+        """Why each test ended: "threshold", "max_items", or "exhausted" if no item was left."""
+        return np.array(STOP_REASONS, dtype=object)[self._reasons]
+
+    @cached_property
+    def item_counts(self) -> Ints:
+        """How many examinees saw each item."""
+        counts = np.zeros(len(self.bank) + 1, dtype=np.int64)
+        for rows in self._chunks():
+            counts += np.bincount(self.item_positions[rows].ravel() + 1, minlength=len(counts))
+        return counts[1:]
+
+    def summary(self) -> dict[str, float]:
+        """Return accuracy (if the truth is known), test length and exposure in a few numbers.
+
+        `pccr` and `accr` are the shares of whole profiles and of single attributes classified
+        correctly. `cut_off` is the share of tests that `max_items` ended before the stopping rule.
+        """
+        summary: dict[str, float] = {"n_examinees": len(self)}
+        if self._true_masks is not None:
+            summary["pccr"], summary["accr"] = map(float, self._accuracy(self._wrong))
+        summary |= length_metrics(self.lengths, self.weights)
+        cut_off = self._mean(self._reasons == Reason.MAX_ITEMS) if self.design.stop else 0
+        summary["cut_off"] = float(cut_off)
+        summary |= exposure_metrics(self.item_counts, len(self))
+        summary["dead_ends"] = self.dead_ends
+        return summary
+
+    def accuracy_by_attribute(self) -> pd.Series[float]:
+        """Return the share of examinees classified correctly on each attribute."""
+        import pandas as pd
+
+        bits = attribute_bits(len(self.bank.attributes))
+        shares = [self._mean((self._wrong & bit) == 0) for bit in bits]
+        return pd.Series(shares, pd.Index(self.bank.attributes, name="attribute"), name="accr")
+
+    def accuracy_by_profile(self) -> pd.DataFrame:
+        """Return, for each true profile, its examinees, accuracy and mean test length."""
+        import pandas as pd
+
+        masks, kinds = np.unique(self._truth_needed(), return_inverse=True)
+        weights = np.ones(len(self)) if self.weights is None else self.weights
+        columns = {
+            "pccr": self._wrong == 0,
+            "accr": 1 - np.bitwise_count(self._wrong) / len(self.bank.attributes),
+            "mean_length": self.lengths,
+        }
+        means = {
+            name: np.bincount(kinds, weights * values) / np.bincount(kinds, weights)
+            for name, values in columns.items()
+        }
+        index = pd.Index(self._labels(masks), name="profile")
+        return pd.DataFrame({"n_examinees": np.bincount(kinds), **means}, index=index)
+
+    def accuracy_by_length(self) -> pd.DataFrame:
+        """Return the accuracy had every test been cut after 1, 2, ... items."""
+        import pandas as pd
+
+        truth, prepared = self._truth_needed(), prepare(self.bank, self._estimating_design)
+        wide = side_by_side(prepared, len(self))
+        batch = prepared.kernels.Batch(prepared.engine, prepared.prior, None, wide)
+        totals = np.zeros((2, self.answers.shape[1]))
+        weights = np.ones(len(self)) if self.weights is None else self.weights
+        for rows in self._chunks():
+            keys = examinee_keys(self.seed, rows.start, len(truth[rows]))
+            places = batch.retrace(keys, self.item_positions[rows], self.answers[rows])
+            n_wrong = np.bitwise_count(prepared.tables.profiles[places] ^ truth[rows, None])
+            totals += weights[rows] @ (n_wrong > 0), weights[rows] @ n_wrong
+        pccr, accr = 1 - totals / weights.sum() / [[1], [len(self.bank.attributes)]]
+        index = pd.RangeIndex(1, len(pccr) + 1, name="length")
+        return pd.DataFrame({"pccr": pccr, "accr": accr}, index=index)
+
+    def item_usage(self) -> pd.DataFrame:
+        """Return each item's q-vector, the number of examinees who saw it, and their share."""
+        import pandas as pd
+
+        columns = {
+            "q": self._labels(self.bank.layout.masks),
+            "count": self.item_counts,
+            "rate": self.item_counts / len(self),
+        }
+        return pd.DataFrame(columns, index=pd.Index(self.bank.items, name="item"))
+
+    def mastery_history(self, examinee: int) -> pd.DataFrame:
+        """Return the mastery probabilities of the examinee in this row after 0, 1, ... items."""
+        import pandas as pd
+
+        row = whole_number(examinee, "examinee", 0, len(self) - 1, DataError)
+        test = LiveTest(self.bank, self._estimating_design, key=0)
+        history = [test.kernel.report()[2]]
+        for step in range(self.lengths[row]):
+            test.record(int(self.item_positions[row, step]), int(self.answers[row, step]))
+            history.append(test.kernel.report()[2])
+        index = pd.RangeIndex(len(history), name="length")
+        return pd.DataFrame(history, index=index, columns=list(self.bank.attributes))
+
+    def responses(self) -> pd.DataFrame:
+        """Return the answers as examinees by items, with NaN where an item was not given."""
+        import pandas as pd
+
+        if len(self) * len(self.bank) > MAX_ANSWER_CELLS:
+            raise LimitError(
+                f"a table of {len(self):,} examinees by {len(self.bank):,} items is past the limit "
+                f"of {MAX_ANSWER_CELLS:,} cells; item_positions and answers hold the same data"
+            )
+        table = np.full((len(self), len(self.bank)), np.nan, dtype=np.float32)
+        rows, steps = np.nonzero(self.item_positions >= 0)
+        table[rows, self.item_positions[rows, steps]] = self.answers[rows, steps]
+        return pd.DataFrame(table, self._index(), list(self.bank.items), copy=False)
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return one row per examinee: the diagnosis, the test's length and why it ended."""
+        import pandas as pd
+
+        columns: dict[str, Any] = {
+            "profile": self._labels(self._masks),
+            "probability": self.probabilities,
+        }
+        if self._true_masks is not None:
+            columns |= {"truth": self._labels(self._true_masks), "correct": self._wrong == 0}
+        columns |= {"length": self.lengths, "stop_reason": self.stop_reasons}
+        for attribute, mastery in zip(self.bank.attributes, self.mastery.T, strict=True):
+            columns[f"mastery_{attribute}"] = mastery
+        return pd.DataFrame(columns, index=self._index())
+
+    @cached_property
+    def _masks(self) -> Ints:
+        return self.bank.layout.space.masks[self._places]
+
+    @cached_property
+    def _wrong(self) -> Ints:
+        """Each examinee's misclassified attributes, as a mask."""
+        return self._masks ^ self._truth_needed()
+
+    @property
+    def _estimating_design(self) -> Design:
+        index = self.design.index if isinstance(self.design.index, str) else "gdi"
+        return Design(index=index, max_items=1, estimator=self.design.estimator)
+
+    def _truth_needed(self) -> Ints:
+        if self._true_masks is None:
+            raise DataError("accuracy needs the true profiles: pass truth= to replay")
+        return self._true_masks
+
+    def _accuracy(self, wrong: Ints) -> tuple[float, float]:
+        n_wrong = np.bitwise_count(wrong)
+        return self._mean(n_wrong == 0), 1 - self._mean(n_wrong) / len(self.bank.attributes)
+
+    def _mean(self, values: NDArray[Any]) -> float:
+        return float(np.average(values, weights=self.weights))
+
+    def _labels(self, masks: Ints) -> NDArray[np.object_]:
+        distinct, kinds = np.unique(masks, return_inverse=True)
+        return np.array(list(map(self.bank.layout.space.label, distinct.tolist())), object)[kinds]
+
+    def _index(self) -> pd.Index[Any]:
+        import pandas as pd
+
+        return pd.Index(self.examinees, name="examinee")
+
+    def _chunks(self) -> Iterator[slice]:
+        size = max(1, 2**17 // max(self.answers.shape[1], 1))
+        return (slice(start, start + size) for start in range(0, len(self), size))
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def __repr__(self) -> str:
+        return f"<Result: {len(self):,} tests, seed {self.seed}; see summary() and to_frame()>"

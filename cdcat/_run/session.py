@@ -1,0 +1,277 @@
+"""One examinee's live test."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from contextlib import nullcontext
+from typing import Any, NamedTuple, NoReturn, Self
+
+import numpy as np
+
+from cdcat._bank.bank import ItemBank, require_bank
+from cdcat._bank.groups import warn_if_undiagnosable
+from cdcat._design.design import Design, IndexFunction, require_design
+from cdcat._design.stopping import AttributeThreshold
+from cdcat._engine.seeds import checked_seed
+from cdcat._engine.step import NO_ITEMS, LiveTest
+from cdcat._engine.tables import floored_prior
+from cdcat._ext.common import TIE, Reason
+from cdcat._run import saved
+from cdcat._run.background import (
+    SKIPPED,
+    Background,
+    Pilot,
+    Steps,
+    checked_answer,
+    checked_background,
+    checked_id,
+    examinee_key,
+)
+from cdcat._run.counts import ExposureCounts
+from cdcat._run.diagnosis import DEFAULT_CERTAINTY, Diagnosis
+from cdcat._run.results import STOP_REASONS
+from cdcat._util.options import real_number
+from cdcat.errors import SessionError
+
+__all__ = ["Diagnosis", "Session", "Step"]
+
+
+class Step(NamedTuple):
+    """An item, its answer (None if skipped), and the estimate after it."""
+
+    item: str
+    correct: bool | None
+    scored: bool
+    profile: str
+    probability: float
+    mastery: dict[str, float]
+
+
+class Session:
+    """An adaptive test for one examinee, one item at a time.
+
+    seed, examinee: together they fix every draw. Examinee number i follows row i of `simulate` or
+        `replay` with that seed. Without a seed a fresh one is taken, and kept as `seed`.
+    counts: the `ExposureCounts` that all examinees share; some designs need them.
+    prior: this examinee's probability of each profile, in place of the bank's.
+    answers: earlier answers, by item ID. They inform the diagnosis, and take no step of this test.
+    exclude: items never to offer.
+    pilot_items, pilot_rate: the IDs of unscored items, and their share of the items offered.
+    """
+
+    def __init__(
+        self,
+        bank: ItemBank,
+        design: Design,
+        seed: int | None = None,
+        examinee: str | int | None = None,
+        counts: ExposureCounts | None = None,
+        *,
+        prior: Any = None,
+        answers: Any = None,
+        exclude: Iterable[object] = (),
+        pilot_items: Iterable[object] = (),
+        pilot_rate: float | None = None,
+    ) -> None:
+        require_bank(bank), require_design(design)
+        pilot = Pilot(pilot_items, pilot_rate)
+        background = checked_background(bank, pilot, prior, answers, exclude)
+        self._open(bank, design, seed, examinee, counts, pilot, background, {})
+        warn_if_undiagnosable(bank)
+
+    def next_item(self) -> str | None:
+        """Return the ID of the item to ask, or None at the end. It stays until it is answered."""
+        if self._pending is None and not self._exhausted:
+            with self._lock:
+                self._offer()
+        return self._pending
+
+    def answer(self, item: object, correct: bool) -> None:
+        """Record whether the pending item was answered correctly."""
+        is_plain = correct is True or correct is False
+        self._close(item, int(correct) if is_plain else checked_answer(item, correct))
+
+    def skip(self, item: object) -> None:
+        """Pass over the pending item. It tells nothing, but counts toward the test's length."""
+        self._close(item, SKIPPED)
+
+    def diagnosis(self, certainty: float | None = None) -> Diagnosis:
+        """Return the result so far.
+
+        An attribute is "uncertain" unless its mastery, or the lack of it, has probability
+        `certainty`. That defaults to the design's `AttributeThreshold`, and otherwise to 0.8.
+        """
+        if certainty is None:
+            stop = self.design.stop
+            certainty = (
+                stop.threshold if isinstance(stop, AttributeThreshold) else DEFAULT_CERTAINTY
+            )
+        reason = Reason.EXHAUSTED if self._exhausted else self._test.stop_reason()
+        answers = [self._steps[item] for item in self._steps if item not in self._pilot.members]
+        return Diagnosis(
+            *self._estimate(self._test),
+            tied_profiles=self._tied_profiles(),
+            stop_reason=STOP_REASONS[reason] if reason and self._pending is None else None,
+            n_answered=answers.count(0) + answers.count(1),
+            n_skipped=answers.count(SKIPPED),
+            certainty=real_number(certainty, "certainty", 0.5, 1, "()", SessionError),
+        )
+
+    def history(self) -> list[Step]:
+        """Return each answered or skipped item, in order, with the estimate after it."""
+        test, history = self._fresh_test([]), []
+        for item, answer in self._steps.items():
+            if answer is not None:
+                if scored := item not in self._pilot.members:
+                    test.record(self.bank.position(item), answer)
+                correct = None if answer == SKIPPED else bool(answer)
+                history.append(Step(item, correct, scored, *self._estimate(test)))
+        return history
+
+    def to_json(self) -> str:
+        """Return the test's state, which `from_json` continues from in any process."""
+        return saved.dump(
+            self.design,
+            self._pilot,
+            self._steps,
+            bank=self.bank.fingerprint,
+            seed=self.seed,
+            examinee=self.examinee,
+            background=self._background.to_dict(),
+            counted=self._counted,
+            exhausted=self._exhausted,
+        )
+
+    @classmethod
+    def from_json(
+        cls,
+        text: str | bytes,
+        bank: ItemBank,
+        counts: ExposureCounts | None = None,
+        *,
+        index: IndexFunction | None = None,
+        design: Design | None = None,
+        pilot_items: Iterable[object] | None = None,
+    ) -> Self:
+        """Continue a saved test, on the same bank. Nothing is counted again.
+
+        `index` supplies your own index function again. A long `design` or list of `pilot_items` is
+        saved only as a digest, and must be passed again too.
+        """
+        state = saved.load(text)
+        if state["bank"] != require_bank(bank).fingerprint:
+            raise SessionError(
+                "the bank has changed since this session was saved: restore it with the same "
+                "items, parameters, prior and metadata"
+            )
+        design, pilot = saved.design_of(state, design, index), saved.pilot_of(state, pilot_items)
+        background = checked_background(bank, pilot, **state["background"])
+        session = cls.__new__(cls)
+        steps = saved.steps_of(state)
+        session._open(
+            bank, design, state["seed"], state["examinee"], counts, pilot, background, steps
+        )
+        session._counted, session._exhausted = state["counted"], state["exhausted"]
+        return session
+
+    def _open(
+        self,
+        bank: ItemBank,
+        design: Design,
+        seed: int | None,
+        examinee: str | int | None,
+        counts: ExposureCounts | None,
+        pilot: Pilot,
+        background: Background,
+        steps: Steps,
+    ) -> None:
+        """Set up a test that has already taken `steps`."""
+        _check_counts(counts, bank, design)
+        self.bank, self.design, self.counts, self.seed = bank, design, counts, checked_seed(seed)
+        self.examinee = None if examinee is None else checked_id(examinee, "examinee")
+        self._key = examinee_key(self.seed, self.examinee)
+        self._lock = nullcontext() if counts is None else counts.lock
+        self._pilot, self._background, self._steps = pilot, background, steps
+        self._items, self._places = bank.items, bank.positions
+        self._excluded = {*background.answers, *background.exclude}
+        self._counted, self._exhausted = bool(steps), False
+        self._pending = next((item for item in steps if steps[item] is None), None)
+
+        scored = [item for item in steps if item not in pilot.members]
+        places = [bank.position(item, SessionError) for item in scored]
+        if len(places) > design.max_items or not self._excluded.isdisjoint(steps):
+            raise saved.damaged("it holds items that this test cannot have offered")
+        self._test = self._fresh_test(places)
+        for item, place in zip(scored, places, strict=True):
+            if (answer := steps[item]) is not None:
+                self._test.record(place, answer)
+
+    def _fresh_test(self, given: list[int]) -> LiveTest:
+        places, (prior, answers, _) = self._places, self._background
+        closed = [places[item] for item in (*self._excluded, *self._pilot.items) if item in places]
+        arrays = None if self.counts is None else self.counts.tally
+        excluded = np.array(closed, dtype=np.int64) if closed else NO_ITEMS
+        test = LiveTest(self.bank, self.design, self._key, arrays, prior, excluded, given)
+        for item, answer in answers.items():
+            if item not in self._pilot.members:
+                test.record(places[item], answer, False)
+        return test
+
+    def _offer(self) -> None:
+        test, item = self._test, None
+        if not self._counted:
+            test.kernel.enrol()
+            self._counted = True
+        if self._pilot.rate and not test.stop_reason():
+            item = self._pilot.due(self._key, self._steps, self._excluded)
+        if item is None:
+            if (place := test.offer_next()) < 0:
+                self._exhausted = test.reason == Reason.EXHAUSTED
+                return
+            item = self._items[place]
+        self._pending, self._steps[item] = item, None
+
+    def _close(self, item: object, answer: int) -> None:
+        pending = self._pending
+        if str(item) != pending:
+            if str(item) in self._steps:
+                raise SessionError(f"item {item!r} has already been answered or skipped")
+            waiting = "no item is pending" if pending is None else f"{pending!r} is pending"
+            raise SessionError(f"item {item!r} was not offered: {waiting}")
+        if pending not in self._pilot.members:
+            self._test.record(self._places[pending], answer)
+        self._pending, self._steps[pending] = None, answer
+
+    def _estimate(self, test: LiveTest) -> tuple[str, float, dict[str, float]]:
+        place, probability, mastery = test.kernel.report()
+        space = self.bank.layout.space
+        by_name = dict(zip(self.bank.attributes, mastery.tolist(), strict=True))
+        return space.label(int(space.masks[place])), float(probability), by_name
+
+    def _tied_profiles(self) -> tuple[str, ...]:
+        kernel, space, prior = self._test.kernel, self.bank.layout.space, self._background.prior
+        fits = kernel.posterior()
+        if self.design.estimator == "mle":
+            fits = fits / floored_prior(self.bank.prior if prior is None else prior)
+        own = fits[kernel.report()[0]]
+        tied = space.masks[np.abs(fits - own) <= TIE * own]
+        return tuple(map(space.label, tied.tolist())) if len(tied) > 1 else ()
+
+    def __reduce__(self) -> NoReturn:
+        raise SessionError("a Session is not pickled or copied: use to_json and from_json")
+
+    def __repr__(self) -> str:
+        return f"<Session: {len(self._steps)} items offered, pending {self._pending!r}>"
+
+
+def _check_counts(counts: object, bank: ItemBank, design: Design) -> None:
+    if counts is None:
+        if design.needs_counts:
+            raise SessionError(
+                "this design controls exposure across examinees: give every session the same "
+                "counts=cdcat.ExposureCounts(bank), or use a Store"
+            )
+    elif not isinstance(counts, ExposureCounts):
+        raise SessionError(f"counts must be an ExposureCounts, not {type(counts).__name__}")
+    elif counts.bank is not bank and counts.bank != bank:
+        raise SessionError("these counts belong to another bank")

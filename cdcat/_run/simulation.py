@@ -1,0 +1,170 @@
+"""Run a design on simulated examinees or on recorded answers."""
+
+import warnings
+from numbers import Number
+from typing import Any
+
+import numpy as np
+
+from cdcat._bank.bank import ItemBank, require_bank
+from cdcat._bank.groups import kernel_items, warn_if_undiagnosable
+from cdcat._bank.profiles import examinee_masks
+from cdcat._design.design import Design, IndexFunction, require_design
+from cdcat._engine.batch import Answers, Run, Simulated, refuse_oversized
+from cdcat._engine.seeds import ProfileSampler, checked_seed
+from cdcat._engine.step import custom_scores, prepare
+from cdcat._ext.common import Floats, Ints, Items
+from cdcat._run.counts import ExposureCounts
+from cdcat._run.results import Result
+from cdcat._util.labelled import as_numbers, axis_labels, is_pandas, match_labels
+from cdcat._util.options import thread_count, whole_number
+from cdcat.errors import CdcatWarning, DataError, DesignError
+from cdcat.exposure import Priced
+
+
+def simulate(
+    bank: ItemBank,
+    design: Design,
+    examinees: Any = 1000,
+    seed: int | None = None,
+    threads: int | None = None,
+    *,
+    true_bank: ItemBank | None = None,
+    weights: Any = None,
+    progress: bool = False,
+) -> Result:
+    """Give adaptive tests to simulated examinees.
+
+    examinees: how many to draw from the prior, or their profiles as rows of 0 and 1 or as strings.
+    seed: fixes the profiles, the answers and every draw; None takes a fresh one, `result.seed`.
+        Designs run with one seed meet the same examinees, who give the same answers.
+    threads: None uses every core. It never changes the result.
+    true_bank: the items as they really behave, if `bank` only estimates them. The answers and the
+        drawn profiles come from it.
+    weights: one positive weight per examinee, for accuracy and length.
+    progress: show a progress bar on long runs.
+    """
+    require_bank(bank), require_design(design)
+    source = bank if true_bank is None else require_bank(true_bank, "true_bank")
+    items = _items_in_order(source, bank)
+    if isinstance(examinees, Number):
+        size = whole_number(examinees, "examinees", error=DataError)
+        refuse_oversized(size, bank, design)
+        sampler = ProfileSampler(source.layout.space.masks, source.prior)
+        answers = Simulated(items, np.empty(size, dtype=np.int64), sampler)
+    else:
+        answers = Simulated(items, examinee_masks(examinees, source.layout.space, "examinees"))
+    checked = None
+    if weights is not None:
+        checked = _checked_weights(weights, len(answers.truth))
+        checked = _by_examinee(checked, weights, examinees, "weights")
+    warn_if_undiagnosable(bank)
+    labels = examinees.index if is_pandas(examinees) else None
+    return _run(bank, design, answers, answers.truth, seed, threads, progress, labels, checked)
+
+
+def replay(
+    bank: ItemBank,
+    design: Design,
+    responses: Any,
+    seed: int | None = None,
+    threads: int | None = None,
+    *,
+    truth: Any = None,
+    progress: bool = False,
+) -> Result:
+    """Give adaptive tests that take their answers from a record, as a DataFrame or a file.
+
+    Columns are matched to the bank by item ID, and only answered items are eligible. `truth`, the
+    examinees' profiles in the same order, adds accuracy to the result.
+    """
+    from cdcat.files import read_responses  # it loads pandas, which `simulate` does without
+
+    require_bank(bank), require_design(design)
+    frame = read_responses(responses, items=bank.items)
+    values = frame.to_numpy()
+    recorded = np.ascontiguousarray((values == 1).view(np.int8) - np.isnan(values).view(np.int8))
+    masks = None
+    if truth is not None:
+        masks = examinee_masks(truth, bank.layout.space, "truth", permitted_only=False)
+        if len(masks) != len(frame):
+            raise DataError(f"truth has {len(masks)} profiles for {len(frame)} examinees")
+        masks = _by_examinee(masks, truth, frame, "truth")
+    warn_if_undiagnosable(bank)
+    return _run(bank, design, recorded, masks, seed, threads, progress, frame.index)
+
+
+def item_scores(
+    bank: ItemBank, posterior: Any, index: str | IndexFunction = "gdi", seed: int = 0
+) -> Floats:
+    """Return every item's index for a posterior, given in the order of `bank.profiles` or labelled.
+
+    The KL indices take the likeliest profile as the estimate; `seed` breaks a tie for it.
+    """
+    design = Design(index=index, max_items=1)
+    space = require_bank(bank).layout.space
+    masses = space.distribution(posterior, "posterior", complete=False, error=DataError)
+    if not isinstance(design.index, str):
+        return custom_scores(design.index, bank, masses)
+    if design.index == "random":
+        raise DesignError("the index 'random' has no scores: every item is equally likely")
+    prepared = prepare(bank, design)
+    return prepared.kernels.Test(
+        prepared.engine, masses, None, checked_seed(seed) + 1
+    ).item_scores()
+
+
+def _run(
+    bank: ItemBank,
+    design: Design,
+    answers: Answers,
+    truth: Ints | None,
+    seed: int | None,
+    threads: int | None,
+    progress: bool,
+    labels: Any,
+    weights: Floats | None = None,
+) -> Result:
+    seed = checked_seed(seed)
+    counts = ExposureCounts(bank) if design.needs_counts else None
+    run = Run(bank, design, answers, seed, counts.tally if counts else None)
+    records = run.execute(thread_count(threads), progress)
+    if counts and isinstance(design.exposure, Priced):
+        _warn_if_goal_missed(design.exposure, counts)
+    dead_ends = counts.dead_ends if counts else 0
+    return Result(bank, design, seed, records, truth, dead_ends, weights, labels)
+
+
+def _warn_if_goal_missed(method: Priced, counts: ExposureCounts) -> None:
+    """Variable length, constraints or missing answers can put a goal out of reach unforeseeably."""
+    reached = counts.summary()["overlap"]
+    if method.overlap and counts.n_examinees >= 200 and reached > 1.05 * method.overlap:
+        message = f"overlap={method.overlap:g} was out of reach; the tests overlap by {reached:.3g}"
+        warnings.warn(message, CdcatWarning, stacklevel=4)
+
+
+def _items_in_order(source: ItemBank, bank: ItemBank) -> Items:
+    if source.attributes != bank.attributes:
+        raise DataError("true_bank must have the bank's attributes, in the same order")
+    if source is not bank and source.items != bank.items:
+        if missing := set(bank.items) - set(source.items):
+            raise DataError(f"true_bank has no item {min(missing)!r}")
+        source = source.subset(bank.items)
+    return kernel_items(source)
+
+
+def _by_examinee(values: Any, given: Any, examinees: Any, name: str) -> Any:
+    """Put values in the examinees' order, if what was given and the examinees share labels."""
+    if not (is_pandas(given) and is_pandas(examinees)) or given.index.equals(examinees.index):
+        return values
+    own, wanted = (list(map(str, table.index)) for table in (given, examinees))
+    if axis_labels(given, 0, wanted) and axis_labels(examinees, 0, own):
+        return values[match_labels(own, wanted, name, DataError)]
+    return values
+
+
+def _checked_weights(weights: Any, n_examinees: int) -> Floats:
+    values = as_numbers(weights, "weights", DataError)
+    if values.shape != (n_examinees,) or not (np.isfinite(values) & (values > 0)).all():
+        raise DataError(f"weights must be {n_examinees:,} positive numbers, one per examinee")
+    return values

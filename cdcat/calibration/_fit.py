@@ -1,0 +1,211 @@
+"""The result of a calibration."""
+
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array, triu
+
+from cdcat._bank.bank import ItemBank
+from cdcat._bank.models import TWO_LEVEL_MODELS, Floats, Positions
+from cdcat._bank.profiles import to_label, to_matrix
+from cdcat.calibration import _inference
+from cdcat.calibration._em import Settings, Solution
+from cdcat.calibration._likelihood import BLOCK_CELLS, Answers, Likelihood
+
+MIN_PAIR_ANSWERS = 30  # the correlation among fewer examinees is mostly noise
+
+
+class Accuracy(NamedTuple):
+    """The expected share of right classifications when the likeliest profile is reported."""
+
+    profile: float
+    by_attribute: pd.Series
+    by_profile: pd.Series
+
+
+class _Classification(NamedTuple):
+    places: Positions
+    probability: Floats
+    mastery: Floats
+    sizes: Floats
+
+
+class Calibration:
+    """A fitted bank, and how well it fits. `cdcat.calibrate` returns one.
+
+    The statistics that need another pass over the answers are computed when first asked for.
+    """
+
+    def __init__(
+        self,
+        bank: ItemBank,
+        solution: Solution,
+        answers: Answers,
+        examinees: pd.Index,
+        settings: Settings,
+        model_tests: pd.DataFrame | None = None,
+    ) -> None:
+        self.bank = bank
+        self.log_likelihood = solution.log_likelihood
+        self.converged = solution.converged
+        self.iterations = solution.iterations
+        self.n_parameters = solution.items.n_parameters + len(bank.prior) - 1
+        self.n_examinees = int(np.count_nonzero(np.diff(answers.starts)))
+        self._items, self._estimate = solution.items, solution.estimate
+        self._answers, self._examinees, self._settings = answers, examinees, settings
+        self._model_tests = model_tests
+
+    @property
+    def aic(self) -> float:
+        return 2 * self.n_parameters - 2 * self.log_likelihood
+
+    @property
+    def bic(self) -> float:
+        return float(np.log(self.n_examinees)) * self.n_parameters - 2 * self.log_likelihood
+
+    @cached_property
+    def srmsr(self) -> float:
+        """The root mean square of observed less expected correlations between items.
+
+        A pair counts if at least 30 examinees answered both items, and their answers to each
+        vary. The result is NaN if no pair does.
+        """
+        first, second, observed = _observed_correlations(self._answers)
+        if not len(observed):
+            return float("nan")
+        success, proportions = self._estimate
+        scores = success[self._items.cells]
+        means = scores @ proportions
+        scores = (scores - means[:, None]) * np.sqrt(proportions / (means * (1 - means))[:, None])
+        step = BLOCK_CELLS // len(proportions)
+        expected = [
+            np.vecdot(scores[first[start : start + step]], scores[second[start : start + step]])
+            for start in range(0, len(observed), step)
+        ]
+        return float(np.sqrt(np.mean((observed - np.concatenate(expected)) ** 2)))
+
+    @cached_property
+    def accuracy(self) -> Accuracy:
+        """How often the pilot test itself is expected to classify its examinees rightly."""
+        places, probability, mastery, sizes = self._classification
+        tested = np.diff(self._answers.starts) > 0
+        reported = to_matrix(self._items.layout.space.masks[places], len(self.bank.attributes))
+        agreement = np.where(reported, mastery, 1 - mastery)[tested].mean(axis=0)
+        found = np.bincount(places[tested], probability[tested], len(sizes))
+        return Accuracy(
+            float(probability[tested].mean()),
+            pd.Series(agreement, index=pd.Index(self.bank.attributes, name="attribute")),
+            pd.Series(found / sizes, index=pd.Index(self.bank.profiles, name="profile")),
+        )
+
+    @cached_property
+    def mastery(self) -> pd.DataFrame:
+        """Each examinee's probability of mastering each attribute."""
+        columns = list(self.bank.attributes)
+        return pd.DataFrame(self._classification.mastery, self._examinees, columns, copy=True)
+
+    @cached_property
+    def diagnoses(self) -> pd.DataFrame:
+        """Each examinee's likeliest profile, and its probability."""
+        places, probability, _, _ = self._classification
+        profiles = np.array(self.bank.profiles)[places]
+        return pd.DataFrame({"profile": profiles, "probability": probability}, self._examinees)
+
+    def parameters(self, information: str | None = None) -> pd.DataFrame:
+        """Return each estimated item's probabilities and standard errors, by reduced profile.
+
+        DINA and DINO items have two rows, for none and for all of their attributes. The errors
+        come from the outer product of gradients, for all parameters together ("complete"), the
+        items' together ("items") or one item at a time ("itemwise"). The default is the first of
+        these with at most 2,000 parameters. An error is NaN if the data leave the value open.
+        """
+        items, counts, rows = self._items, self._answers.per_item(), []
+        for item, covariance in self._covariances(information).items():
+            model, width = items.models[item], int(items.layout.n_required[item])
+            reached = items.reached[item]
+            profiles = reached * (2**width - 1) if model in TWO_LEVEL_MODELS else reached
+            variances = covariance.diagonal()
+            errors = np.sqrt(np.where((variances >= 0) & (variances < 1), variances, np.nan))
+            for profile, value, error in zip(
+                profiles, self.bank.levels[item][reached], errors, strict=True
+            ):
+                label = to_label(profile, width)
+                rows.append((self.bank.items[item], label, model, counts[item], value, error))
+        columns = ["item", "profile", "model", "answers", "probability", "standard_error"]
+        return pd.DataFrame(rows, columns=columns).set_index(["item", "profile"])
+
+    def model_tests(self, information: str | None = None) -> pd.DataFrame:
+        """Return Wald tests of the five simpler models for each G-DINA item, and which is chosen.
+
+        After `model="auto"` these are the tests that made the choice.
+        """
+        if self._model_tests is not None:
+            return self._model_tests.copy()
+        items, covariances, rows = self._items, self._covariances(information), []
+        for item in items.reducible():
+            success = self._estimate.success[items.span(item)]
+            tests = _inference.wald_tests(items.reached[item], success, covariances[item])
+            chosen = _inference.simplest_adequate(tests)
+            label = self.bank.items[item]
+            rows += [(label, model, *test, model == chosen) for model, test in tests.items()]
+        columns = ["item", "model", "statistic", "df", "p_value", "chosen"]
+        return pd.DataFrame(rows, columns=columns).set_index(["item", "model"])
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "examinees": self.n_examinees,
+            "items": len(self.bank),
+            "parameters": self.n_parameters,
+            "log_likelihood": self.log_likelihood,
+            "aic": self.aic,
+            "bic": self.bic,
+            "srmsr": self.srmsr,
+            "accuracy": self.accuracy.profile,
+            "converged": self.converged,
+        }
+
+    def _likelihood(self) -> Likelihood:
+        return Likelihood(self._answers, self._items, self._settings.threads)
+
+    def _covariances(self, information: str | None) -> dict[int, Floats]:
+        shrinkage = self._settings.shrinkage
+        return _inference.covariances(self._likelihood(), self._estimate, shrinkage, information)
+
+    @cached_property
+    def _classification(self) -> _Classification:
+        mastered = to_matrix(self._items.layout.space.masks, len(self.bank.attributes))
+        blocks, sizes = [], np.zeros(len(mastered))
+        for starts, posterior in self._likelihood().posteriors(self._estimate):
+            blocks.append((posterior.argmax(axis=1), posterior.max(axis=1), posterior @ mastered))
+            sizes += (np.diff(starts) > 0) @ posterior
+        places, probability, mastery = map(np.concatenate, zip(*blocks, strict=True))
+        return _Classification(places, probability, mastery.clip(0, 1), sizes)
+
+    def __repr__(self) -> str:
+        warning = "" if self.converged else ", not converged"
+        return (
+            f"<Calibration: {len(self.bank):,} items, {self.n_examinees:,} examinees, "
+            f"log-likelihood {self.log_likelihood:.2f}{warning}>"
+        )
+
+
+def _observed_correlations(answers: Answers) -> tuple[Positions, Positions, Floats]:
+    """Return pairs of items, and the correlation of each among those who answered both."""
+    shape = len(answers), answers.n_items
+    given = csr_array((np.ones(len(answers.rows)), answers.rows // 2, answers.starts), shape)
+    right = csr_array(((answers.rows % 2).astype(float), given.indices, given.indptr), shape)
+    pairs = triu(given.T @ given, k=1, format="coo")
+    enough = pairs.data >= MIN_PAIR_ANSWERS
+    first, second = pairs.row[enough].astype(np.intp), pairs.col[enough].astype(np.intp)
+    count = pairs.data[enough]
+    if not len(count):
+        return first, second, count
+    right_given, right_right = (right.T @ given).tocsr(), (right.T @ right).tocsr()
+    right_given.sort_indices()
+    right_right.sort_indices()
+    one, other = right_given[first, second] / count, right_given[second, first] / count
+    spread = np.sqrt(one * (1 - one) * other * (1 - other))
+    covariance, varies = right_right[first, second] / count - one * other, spread > 0
+    return first[varies], second[varies], covariance[varies] / spread[varies]

@@ -1,0 +1,259 @@
+"""One exam in a store: its examinees' tests, and the reports on them."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import sqlalchemy as sql
+
+from cdcat._bank.bank import MAX_ANSWER_CELLS, ItemBank
+from cdcat._design.design import Design
+from cdcat._ext.common import EXAMINEES
+from cdcat._run.background import (
+    SKIPPED,
+    Pilot,
+    Steps,
+    checked_answer,
+    checked_background,
+    checked_id,
+)
+from cdcat._run.counts import ExposureCounts
+from cdcat._run.diagnosis import Diagnosis
+from cdcat._run.saved import canonical
+from cdcat._run.session import Session, Step
+from cdcat.errors import LimitError, SessionError
+from cdcat.store._database import Database, Transaction
+from cdcat.store._ledger import LAST_SERIAL, Ledger
+from cdcat.store._schema import exams, sessions, steps
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+NO_BACKGROUND = "{}"
+
+_EXAM = sql.bindparam("exam_id", type_=sql.Integer)
+_EXAMINEE = sql.bindparam("examinee_id", type_=sql.Text)
+_COLUMNS = (steps.c.serial, steps.c.item, steps.c.answer, sessions.c.background)
+# Starting from the exam's row gives the last serial for a new examinee too, in one statement.
+_ONE_TEST = (
+    sql.select(*_COLUMNS, LAST_SERIAL.correlate(None).scalar_subquery())
+    .select_from(exams)
+    .outerjoin(sessions, (sessions.c.exam == exams.c.id) & (sessions.c.examinee == _EXAMINEE))
+    .outerjoin(steps, (steps.c.exam == exams.c.id) & (steps.c.examinee == _EXAMINEE))
+    .where(exams.c.id == _EXAM)
+)
+_ALL_TESTS = (
+    sql.select(*_COLUMNS, sessions.c.examinee)
+    .select_from(sessions.outerjoin(steps))
+    .where(sessions.c.exam == _EXAM)
+    .order_by(steps.c.serial.nulls_last(), sessions.c.examinee)
+)
+_ADD_SESSION = sessions.insert()
+_ANSWER = steps.update().where(
+    steps.c.exam == _EXAM,
+    steps.c.examinee == _EXAMINEE,
+    steps.c.item == sql.bindparam("item_id"),
+    steps.c.answer.is_(None),
+)
+_SAID = {0: "a wrong answer", 1: "a right answer", SKIPPED: "a skip"}
+
+
+class _Test(NamedTuple):
+    background: str | None  # None if the examinee is new
+    steps: Steps
+
+
+class Exam:
+    """A bank and a design, given to many examinees. `Store.exam` makes one.
+
+    Each call is one transaction: once it returns it is on disk, and repeating it is harmless.
+    """
+
+    def __init__(
+        self,
+        database: Database,
+        exam_id: int,
+        name: str,
+        design: Design,
+        seed: int,
+        bank: ItemBank,
+        pilot: Pilot,
+        ledger: Ledger,
+    ) -> None:
+        self.name, self.bank, self.design, self.seed = name, bank, design, seed
+        self._database, self._id, self._pilot, self._ledger = database, exam_id, pilot, ledger
+
+    def start(
+        self,
+        examinee: str | int,
+        *,
+        prior: Any = None,
+        answers: Any = None,
+        exclude: Iterable[object] = (),
+    ) -> None:
+        """Say what is known of an examinee, as for `Session`, before their first item."""
+        examinee = checked_id(examinee, "examinee")
+        known = checked_background(self.bank, self._pilot, prior, answers, exclude)
+        background = canonical(known.to_dict())
+        self._session(examinee, _Test(background, {}))  # refuses what the constraints rule out
+        with self._database.transaction(self._id) as transaction:
+            stored = self._read(transaction, examinee)[0].background
+            if stored is None:
+                self._add(transaction, examinee, background)
+            elif stored != background:
+                raise SessionError(
+                    f"examinee {examinee!r} has already started, with another prior, other earlier "
+                    "answers or other exclusions"
+                )
+
+    def next_item(self, examinee: str | int) -> str | None:
+        """Start or resume a test: return the ID of the item to ask, or None at the end."""
+        examinee = checked_id(examinee, "examinee")
+        with self._database.transaction(self._id) as transaction:
+            test, last = self._read(transaction, examinee)
+            if None in test.steps.values():
+                return next(reversed(test.steps))
+            if test.background is None:
+                self._add(transaction, examinee, NO_BACKGROUND)
+            last, counts = self._ledger.counts(transaction, last)
+            item = self._session(examinee, test, counts).next_item()
+            if item is None:
+                return None
+            is_scored = item not in self._pilot.members
+            self._ledger.append(transaction, last + 1, examinee, item, is_scored, counts)
+        self._ledger.remember(last + 1, counts)
+        return item
+
+    def answer(self, examinee: str | int, item: object, correct: bool) -> None:
+        """Record an answer to the pending item. The same answer again changes nothing."""
+        self._close(examinee, item, checked_answer(item, correct))
+
+    def skip(self, examinee: str | int, item: object) -> None:
+        """Pass over the pending item, as `Session.skip` does."""
+        self._close(examinee, item, SKIPPED)
+
+    def diagnosis(self, examinee: str | int, certainty: float | None = None) -> Diagnosis:
+        """Return an examinee's result so far, as `Session.diagnosis` does."""
+        return self._diagnosis(*self._begun(examinee), certainty)
+
+    def history(self, examinee: str | int) -> list[Step]:
+        """Return an examinee's answers in order, as `Session.history` does."""
+        return self._session(*self._begun(examinee)).history()
+
+    def counts(self) -> ExposureCounts:
+        """Return a copy of the exposure counts."""
+        with self._database.transaction() as transaction:
+            [(last,)] = transaction.rows(LAST_SERIAL, exam_id=self._id)
+            return self._ledger.counts(transaction, last)[1]
+
+    def summary(self) -> dict[str, float]:
+        """Return the number of examinees and the exposure metrics of `Result.summary`."""
+        return self.counts().summary()
+
+    def responses(self) -> pd.DataFrame:
+        """Return the answers as examinees by items, pilot items last, with NaN for none."""
+        import pandas as pd
+
+        tests = self._all_tests()
+        items = list(dict.fromkeys((*self.bank.items, *self._pilot.items)))
+        if len(tests) * len(items) > MAX_ANSWER_CELLS:
+            raise LimitError(
+                f"a table of {len(tests):,} examinees by {len(items):,} items is past the limit of "
+                f"{MAX_ANSWER_CELLS:,} cells; the table {steps.name} holds the same answers"
+            )
+        column = {item: place for place, item in enumerate(items)}
+        table = np.full((len(tests), len(items)), np.nan, dtype=np.float32)
+        for row, test in zip(table, tests.values(), strict=True):
+            for item, answer in test.steps.items():
+                if answer in (0, 1):
+                    row[column[item]] = answer
+        return pd.DataFrame(table, pd.Index(list(tests), name="examinee"), items, copy=False)
+
+    def diagnoses(self) -> pd.DataFrame:
+        """Return one row per examinee, like `Result.to_frame`; unfinished tests lack a reason."""
+        import pandas as pd
+
+        tests, rows = self._all_tests(), []
+        for examinee, test in tests.items():
+            found = self._diagnosis(examinee, test)
+            length = found.n_answered + found.n_skipped
+            rows.append(
+                (
+                    found.profile,
+                    found.probability,
+                    length,
+                    found.stop_reason,
+                    *found.mastery.values(),
+                )
+            )
+        columns = ["profile", "probability", "length", "stop_reason"]
+        columns += [f"mastery_{attribute}" for attribute in self.bank.attributes]
+        return pd.DataFrame(rows, pd.Index(list(tests), name="examinee"), columns)
+
+    def _close(self, examinee: str | int, item: object, answer: int) -> None:
+        examinee, item = checked_id(examinee, "examinee"), checked_id(str(item), "item")
+        step = {"exam_id": self._id, "examinee_id": examinee, "item_id": item, "answer": answer}
+        # Only a pending item lacks an answer, so of two racing answers exactly one finds a row.
+        with self._database.transaction() as transaction:
+            if transaction.run(_ANSWER, **step).rowcount:
+                return
+            stored = self._read(transaction, examinee)[0].steps.get(item)
+        if stored is None:
+            raise SessionError(f"item {item!r} was not offered to examinee {examinee!r}")
+        if stored != answer:
+            raise SessionError(
+                f"examinee {examinee!r} already has {_SAID[stored]} for item {item!r}"
+            )
+
+    def _add(self, transaction: Transaction, examinee: str, background: str) -> None:
+        transaction.run(_ADD_SESSION, exam=self._id, examinee=examinee, background=background)
+
+    def _read(self, transaction: Transaction, examinee: str) -> tuple[_Test, int]:
+        """Return an examinee's test, and the number of the exam's last step."""
+        rows = transaction.rows(_ONE_TEST, exam_id=self._id, examinee_id=examinee)
+        rows.sort()  # ORDER BY would tempt the database to walk the whole exam by its serials
+        offered = {item: answer for _, item, answer, _, _ in rows if item is not None}
+        background, last = rows[0][3:]
+        return _Test(background, offered), last
+
+    def _begun(self, examinee: str | int) -> tuple[str, _Test]:
+        examinee = checked_id(examinee, "examinee")
+        with self._database.transaction() as transaction:
+            test = self._read(transaction, examinee)[0]
+        if test.background is None:
+            raise SessionError(f"examinee {examinee!r} has not started exam {self.name!r}")
+        return examinee, test
+
+    def _all_tests(self) -> dict[str, _Test]:
+        tests: dict[str, _Test] = {}
+        with self._database.transaction() as transaction:
+            rows = transaction.rows(_ALL_TESTS, exam_id=self._id)
+        for _, item, answer, background, examinee in rows:
+            test = tests.get(examinee) or tests.setdefault(examinee, _Test(background, {}))
+            if item is not None:
+                test.steps[item] = answer
+        return tests
+
+    def _session(self, examinee: str, test: _Test, counts: ExposureCounts | None = None) -> Session:
+        """Rebuild a test. Without counts, whatever it offers is counted nowhere."""
+        known = json.loads(test.background or NO_BACKGROUND)
+        background = checked_background(self.bank, self._pilot, **known)
+        counts = counts or ExposureCounts(self.bank)
+        session = Session.__new__(Session)
+        session._open(
+            self.bank, self.design, self.seed, examinee, counts, self._pilot, background, test.steps
+        )
+        return session
+
+    def _diagnosis(self, examinee: str, test: _Test, certainty: float | None = None) -> Diagnosis:
+        counts = ExposureCounts(self.bank)
+        counts.tally.totals[EXAMINEES] = 1
+        session = self._session(examinee, test, counts)
+        session.next_item()  # only a search shows that no item is left; this one is not stored
+        return session.diagnosis(certainty)
+
+    def __repr__(self) -> str:
+        return f"<Exam {self.name!r}: {len(self.bank):,} items, in {self._database.name}>"

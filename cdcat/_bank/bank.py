@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import math
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from types import MappingProxyType
@@ -14,9 +13,15 @@ from numpy.typing import NDArray
 
 from cdcat._bank import models as _models
 from cdcat._bank.layout import Layout
+from cdcat._bank.metadata import Value, metadata_columns
 from cdcat._bank.models import Floats
 from cdcat._bank.profiles import Hierarchy, to_label
-from cdcat._util.labelled import aligned, axis_labels, is_pandas, per_label, read_only
+from cdcat._util.labelled import (
+    aligned,
+    axis_labels,
+    indexed,
+    read_only,
+)
 from cdcat._util.options import ErrorType, suggestion, unique_labels
 from cdcat.errors import BankError, LimitError
 
@@ -26,7 +31,6 @@ if TYPE_CHECKING:
 MAX_TABLE_CELLS = 2**27
 MAX_ANSWER_CELLS = 2**30  # examinees by items, which take fewer bytes each
 
-Value = str | int | float | bool | None
 Derived = TypeVar("Derived")
 
 
@@ -66,7 +70,7 @@ class ItemBank:
             if prior is None
             else layout.space.distribution(prior, "prior")
         )
-        self._metadata = _metadata_columns(options.get("metadata"), layout.items)
+        self._metadata = metadata_columns(options.get("metadata"), layout.items)
         self._derived: dict[Hashable, Any] = {}
 
     @classmethod
@@ -125,6 +129,7 @@ class ItemBank:
     @classmethod
     def from_profiles(cls, q: Any, table: pd.DataFrame, **options: Unpack[BankOptions]) -> ItemBank:
         """Items from a DataFrame of success probabilities, items by profile strings."""
+        q, table = indexed(q, "q"), indexed(table, "table")
         columns = axis_labels(table, 1)
         if columns is None:
             raise BankError("table must be a DataFrame whose columns are profile strings")
@@ -370,26 +375,3 @@ def _require_probabilities(
     for place in np.flatnonzero(~((values >= 0) & (values <= 1)))[:1]:
         item = items[place if owners is None else owners[place]]
         raise BankError(f"item {item!r} has {name} {values[place]:.10g}, which is not in [0, 1]")
-
-
-def _metadata_columns(metadata: Any, items: Sequence[str]) -> dict[str, tuple[Value, ...]]:
-    if metadata is None:
-        return {}
-    if is_pandas(metadata) and metadata.ndim == 2:
-        metadata = metadata.astype(object).where(metadata.notna(), None)
-    elif not isinstance(metadata, Mapping):
-        raise BankError("metadata must be a DataFrame, or a mapping from column name to values")
-    names = unique_labels(metadata.keys(), "metadata columns", BankError)
-    return {
-        name: tuple(_plain(cell, name) for cell in per_label(cells, f"metadata {name!r}", items))
-        for name, (_, cells) in zip(names, metadata.items(), strict=True)
-    }
-
-
-def _plain(cell: object, column: str) -> Value:
-    value = cell.item() if isinstance(cell, np.generic) else cell
-    if isinstance(value, float) and math.isnan(value):
-        return None
-    if not isinstance(value, Value) or value in (math.inf, -math.inf):
-        raise BankError(f"metadata {column!r} must hold text or finite numbers, not {cell!r}")
-    return value

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cdcat._bank.profiles import Hierarchy, Masks, ProfileSpace, to_masks
-from cdcat._util.labelled import aligned, as_numbers, axis_labels, read_only
+from cdcat._util.labelled import aligned, as_numbers, axis_labels, indexed, read_only
 from cdcat._util.options import some, unique_labels
 from cdcat.errors import BankError
 
@@ -23,6 +23,7 @@ class Layout:
         attributes: Iterable[object] | None = None,
         hierarchy: Hierarchy | None = None,
     ) -> None:
+        q = indexed(q, "q")
         matrix = as_numbers(q, "q")
         if matrix.ndim != 2 or matrix.size == 0:
             raise BankError(f"q must be a table of items by attributes, not shape {matrix.shape}")
@@ -30,7 +31,9 @@ class Layout:
         self.attributes = _labels(attributes, axis_labels(q, 1), "attributes", "A", matrix.shape[1])
         self.space = ProfileSpace(self.attributes, hierarchy)
         matrix = aligned(q, "q", self.items, self.attributes)
-        for item, attribute in np.argwhere((matrix != 0) & (matrix != 1))[:1]:
+        invalid = (matrix != 0) & (matrix != 1)
+        if invalid.any():
+            item, attribute = np.argwhere(invalid)[0]
             raise BankError(
                 f"q must hold only 0 and 1, but item {self.items[item]!r} has "
                 f"{matrix[item, attribute]:g} for {self.attributes[attribute]!r}"

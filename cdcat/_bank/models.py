@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from cdcat._bank.layout import Layout
 from cdcat._bank.profiles import Masks, parse_label, reduced_profiles, to_label, to_matrix
-from cdcat._util.labelled import as_numbers, axis_labels, per_label
+from cdcat._util.labelled import as_numbers, as_series, axis_labels, per_label
 from cdcat._util.options import one_of, some
 from cdcat.errors import BankError, LimitError
 
@@ -132,6 +132,7 @@ def listed_levels(layout: Layout, models: Sequence[str], probabilities: Any) -> 
     levels = np.empty(offsets[-1])
     for item, entry in enumerate(per_label(probabilities, "probabilities", layout.items)):
         name = f"probabilities of item {layout.items[item]!r}"
+        entry = as_series(entry, name)
         values, size = as_numbers(entry, name), offsets[item + 1] - offsets[item]
         labels = axis_labels(entry, 0)
         if labels is not None and values.ndim == 1 and models[item] not in TWO_LEVEL_MODELS:

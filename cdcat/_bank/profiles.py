@@ -12,7 +12,16 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from cdcat._ext.common import reduced_profiles as reduced_profiles
-from cdcat._util.labelled import as_numbers, axis_labels, match_labels, read_only
+from cdcat._util.labelled import (
+    as_numbers,
+    as_pandas,
+    as_series,
+    axis_labels,
+    indexed,
+    is_pandas,
+    match_labels,
+    read_only,
+)
 from cdcat._util.options import ErrorType, some, suggestion
 from cdcat.errors import BankError, DataError, LimitError
 
@@ -127,6 +136,7 @@ class ProfileSpace:
 
         Unless `complete`, a profile that is left out has probability 0.
         """
+        given = as_series(given, name, error)
         values = as_numbers(given, name, error)
         labels = axis_labels(given, 0)
         if values.ndim != 1 or (labels is None and len(values) != len(self)):
@@ -183,8 +193,12 @@ def _named_pairs(
         return ()
     if isinstance(hierarchy, str | Mapping) or not isinstance(hierarchy, Iterable):
         raise BankError(f"hierarchy must be a list of (before, after) pairs, not {hierarchy!r}")
-    pairs = []
-    for pair in hierarchy:
+    table, pairs = as_pandas(hierarchy, "hierarchy"), []
+    if is_pandas(table) and table.ndim == 2:
+        if set(table.columns) != {"before", "after"}:
+            raise BankError("hierarchy: a frame needs the columns 'before' and 'after'")
+        table = table[["before", "after"]].to_numpy().tolist()
+    for pair in table:
         if not isinstance(pair, tuple | list | np.ndarray) or len(pair) != 2:
             raise BankError(f"hierarchy: {pair!r} is not a (before, after) pair")
         pairs.append((named(pair[0]), named(pair[1])))
@@ -218,6 +232,9 @@ def examinee_masks(
 ) -> Masks:
     """Return the masks of profiles given as rows of 0 and 1, or as strings."""
     width = len(space.attributes)
+    given = indexed(given, name, DataError)
+    if is_pandas(given) and given.ndim == 2 and list(given.columns) == ["profile"]:
+        given = given["profile"]
     try:
         table = np.asarray(given)
     except ValueError:

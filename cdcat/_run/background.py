@@ -12,7 +12,7 @@ import numpy as np
 from cdcat._bank.bank import ItemBank
 from cdcat._engine.seeds import MAX_SEED, examinee_keys
 from cdcat._ext.common import Floats, Stream, uniform
-from cdcat._util.labelled import is_pandas
+from cdcat._util.labelled import as_series, is_pandas
 from cdcat._util.options import real_number, unique_labels, whole_number
 from cdcat.errors import LimitError, SessionError
 
@@ -91,6 +91,7 @@ def checked_background(
 def _given_answers(answers: Any) -> list[tuple[str, int]]:
     if answers is None:
         return []
+    answers = as_series(answers, "answers", SessionError)
     if is_pandas(answers) and answers.ndim == 1:
         answers = answers.dropna()
     elif not isinstance(answers, Mapping):

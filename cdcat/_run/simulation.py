@@ -16,7 +16,14 @@ from cdcat._engine.step import custom_scores, prepare
 from cdcat._ext.common import Floats, Ints, Items
 from cdcat._run.counts import ExposureCounts
 from cdcat._run.results import Result
-from cdcat._util.labelled import as_numbers, axis_labels, is_pandas, match_labels
+from cdcat._util.labelled import (
+    as_numbers,
+    as_series,
+    axis_labels,
+    indexed,
+    is_pandas,
+    match_labels,
+)
 from cdcat._util.options import thread_count, whole_number
 from cdcat.errors import CdcatWarning, DataError, DesignError
 from cdcat.exposure import Priced
@@ -47,6 +54,8 @@ def simulate(
     require_bank(bank), require_design(design)
     source = bank if true_bank is None else require_bank(true_bank, "true_bank")
     items = _items_in_order(source, bank)
+    examinees = indexed(examinees, "examinees", DataError)
+    weights = as_series(weights, "weights", DataError)
     if isinstance(examinees, Number):
         size = whole_number(examinees, "examinees", error=DataError)
         refuse_oversized(size, bank, design)
@@ -86,6 +95,7 @@ def replay(
     recorded = np.ascontiguousarray((values == 1).view(np.int8) - np.isnan(values).view(np.int8))
     masks = None
     if truth is not None:
+        truth = indexed(truth, "truth", DataError)
         masks = examinee_masks(truth, bank.layout.space, "truth", permitted_only=False)
         if len(masks) != len(frame):
             raise DataError(f"truth has {len(masks)} profiles for {len(frame)} examinees")

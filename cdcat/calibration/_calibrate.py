@@ -12,7 +12,7 @@ from cdcat._bank.layout import Layout
 from cdcat._bank.models import level_offsets, model_names
 from cdcat._bank.profiles import Hierarchy
 from cdcat._util.disk import is_path
-from cdcat._util.labelled import axis_labels
+from cdcat._util.labelled import as_pandas, axis_labels, indexed
 from cdcat._util.options import one_of, real_number, some, thread_count, whole_number
 from cdcat.calibration._em import Settings, Solution, climb
 from cdcat.calibration._fit import Calibration
@@ -66,8 +66,8 @@ def calibrate(
         seed=whole_number(seed, "seed", 0),
         threads=thread_count(threads),
     )
-    if is_path(q):
-        q = read_q(q)
+    q = read_q(q) if is_path(q) else indexed(q, "q")
+    responses = as_pandas(responses, "responses", DataError)
     names = None
     if axis_labels(q, 0) is None and _has_item_ids(responses):
         responses = read_responses(responses)

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cdcat._util.labelled import axis_labels
+from cdcat._util.labelled import as_pandas, axis_labels
 from cdcat._util.options import some
 from cdcat.errors import DataError, LimitError
 from cdcat.files._cells import MISSING, OTHER, Flags, flag, keyword, label, number, respelled
@@ -274,6 +274,7 @@ def _pivoted(
 def from_memory(source: Any, items: Sequence[str]) -> Answers:
     import pandas as pd
 
+    source = as_pandas(source, "responses", DataError)
     frame = source if isinstance(source, pd.DataFrame) else _as_frame(source)
     if frame.empty:
         raise DataError(f"the responses are empty: their shape is {frame.shape}")

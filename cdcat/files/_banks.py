@@ -12,7 +12,7 @@ from cdcat._bank.bank import BankOptions, ItemBank, Value
 from cdcat._bank.models import SAME_PROBABILITY, Floats, model_names
 from cdcat._bank.profiles import Hierarchy, ProfileSpace, attribute_bits
 from cdcat._util.disk import FilePath, as_path, is_path, naming, read_bytes
-from cdcat._util.labelled import aligned, axis_labels, match_labels
+from cdcat._util.labelled import aligned, axis_labels, indexed, match_labels
 from cdcat._util.options import some, unique_labels
 from cdcat.errors import BankError, DataError
 from cdcat.files import _cdm
@@ -47,7 +47,7 @@ def read_bank(
     `attributes` supply what the file lacks.
     """
     source = as_path(path)
-    q = read_q(q) if is_path(q) else q
+    q = read_q(q) if is_path(q) else indexed(q, "q")
     prior = read_prior(prior) if is_path(prior) else prior
     names = None if attributes is None else unique_labels(attributes, "attributes", BankError)
     if names is None and (labels := axis_labels(q, 1)) is not None:

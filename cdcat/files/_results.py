@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cdcat._util.disk import FilePath, as_path, as_text, naming, read_bytes, write_text
-from cdcat._util.labelled import axis_labels, is_pandas
+from cdcat._util.labelled import as_pandas, axis_labels, is_pandas
 from cdcat.errors import DataError
 from cdcat.files._cells import guarded, unguarded
 from cdcat.files._table import parsed
@@ -27,6 +27,7 @@ def write_csv(frame: pd.DataFrame, path: FilePath) -> None:
     Text is quoted and numbers are not. Text that a spreadsheet would run as a formula gets a
     leading apostrophe, which cdcat's readers remove.
     """
+    frame = as_pandas(frame, "the table", DataError)
     if not is_pandas(frame) or frame.ndim != 2:
         raise DataError(f"write_csv needs a DataFrame, not {type(frame).__name__}")
     if as_path(path).suffix.lower() in (".xlsx", ".xls", ".json", ".tsv"):

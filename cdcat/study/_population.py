@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from cdcat._bank.bank import ItemBank
-from cdcat._util.labelled import axis_labels
+from cdcat._util.labelled import as_series, axis_labels, indexed
 from cdcat._util.options import whole_number
 from cdcat.errors import DataError
 from cdcat.generate import kaplan_examinees, random_examinees
@@ -38,6 +38,9 @@ class Population:
     weights: Any = None
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "profiles", indexed(self.profiles, "profiles", DataError))
+        for name in ("mastery", "distribution", "weights"):
+            object.__setattr__(self, name, as_series(getattr(self, name), name, DataError))
         given = self._given()
         kinds = (
             {"examinees", "correlation", "mastery"},

@@ -5,10 +5,10 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from cdcat._report.study import brief
 from cdcat.cli import version
 from cdcat.cli._output import print_json, print_table, printable
 from cdcat.study import Study
-from cdcat.study._sections import brief
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -134,10 +134,9 @@ class StudyResult:
 
     def write_report(self, path: FilePath) -> None:
         """Write the tables and, if matplotlib is installed, the plots as one HTML page."""
-        from cdcat.study._report import write_report
-        from cdcat.study._sections import sections
+        from cdcat._report.study import write_study_report
 
-        write_report(path, self.record["title"], sections(self), [self])
+        write_study_report(self, path)
 
     def _matching(self, column: str, wanted: Any) -> Any:
         if column not in self.conditions:

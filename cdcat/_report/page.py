@@ -10,11 +10,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 from cdcat._util.disk import FilePath
 from cdcat.files import write_text
-from cdcat.study._result import StudyResult
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,6 +21,13 @@ if TYPE_CHECKING:
 
 SPREADS = ("_se", "_sd")
 DIGITS = {"length": 2, "chi2": 1, "dead_ends": 1}  # by the end of a column's name; otherwise 3
+
+
+@runtime_checkable
+class Recorded(Protocol):
+    """A result that says what was run, as a `StudyResult` does."""
+
+    record: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -62,13 +68,13 @@ class Section:
 
 
 def write_report(
-    path: FilePath, title: str, sections: Iterable[Section], results: Iterable[StudyResult] = ()
+    path: FilePath, title: str, sections: Iterable[Section], results: Iterable[Recorded] = ()
 ) -> None:
     """Write the sections as one HTML page, which ends with the record of each of the `results`."""
     import jinja2
 
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("cdcat.study", "."),
+        loader=jinja2.PackageLoader("cdcat._report", "."),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

@@ -5,7 +5,8 @@ from functools import partial
 from typing import Any
 
 from cdcat import plots
-from cdcat.study._report import Section
+from cdcat._report.page import Section, write_report
+from cdcat._util.disk import FilePath
 from cdcat.study._result import GROUPS, StudyResult
 
 MAX_PANELS = 12
@@ -28,6 +29,10 @@ FIGURES: dict[str, tuple[str, Any]] = {
     "usage_by_period": ("Item usage by period", plots.usage_by_period),
 }
 WIDE = (plots.accuracy_by_profile, plots.usage_by_q, plots.usage_by_period)
+
+
+def write_study_report(result: StudyResult, path: FilePath) -> None:
+    write_report(path, result.record["title"], sections(result), [result])
 
 
 def brief(result: StudyResult, table: Any, errors: bool = True) -> Any:

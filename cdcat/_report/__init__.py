@@ -1,0 +1,1 @@
+"""HTML pages: the page itself, and what each kind of report shows."""

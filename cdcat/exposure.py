@@ -135,20 +135,24 @@ class Progressive(ExposureMethod):
 
 @dataclass(frozen=True)
 class SympsonHetter(ExposureMethod):
-    """Accepts the best item with chance `rate` / its selection rate so far, else tries the next.
+    """Gives the best item with chance `rate` / its selection rate, or else sets it aside.
 
-    An item at `rate` is not accepted, unless none is. For a hard limit, set `max_exposure`.
+    An item whose exposure has reached `rate` is set aside too. While two examinees share more than
+    `overlap` of their items, the much used items get a lower target than `rate`.
     """
 
     name = "sympson-hetter"
     needs_counts = True
     rate: float = 0.2
+    overlap: float | None = None
 
     def __post_init__(self) -> None:
         self._check_real("rate", 1, "(]")
+        if self.overlap is not None:
+            self._check_real("overlap", 1, "()")
 
     def _settings(self) -> dict[str, Any]:
-        return {"accept_rate": self.rate}
+        return {"accept_rate": self.rate, "goal": self.overlap or 0.0}
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
+from itertools import compress
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, Unpack
 
@@ -16,12 +17,8 @@ from cdcat._bank.layout import Layout
 from cdcat._bank.metadata import Value, metadata_columns
 from cdcat._bank.models import Floats
 from cdcat._bank.profiles import Hierarchy, to_label
-from cdcat._util.labelled import (
-    aligned,
-    axis_labels,
-    indexed,
-    read_only,
-)
+from cdcat._bank.retired import retired_items
+from cdcat._util.labelled import aligned, axis_labels, indexed, read_only
 from cdcat._util.options import ErrorType, suggestion, unique_labels
 from cdcat.errors import BankError, LimitError
 
@@ -218,6 +215,19 @@ class ItemBank:
     def metadata(self) -> Mapping[str, tuple[Value, ...]]:
         """Further columns, such as content area or text, each with one value per item."""
         return MappingProxyType(self._metadata)
+
+    @cached_property
+    def retired(self) -> NDArray[np.bool_]:
+        """Which items the metadata marks as retired or inactive. No test offers them."""
+        return read_only(retired_items(self._metadata, len(self)))
+
+    def in_service(self) -> ItemBank:
+        """Return the bank without its retired items."""
+        if not self.retired.any():
+            return self
+        if self.retired.all():
+            raise BankError("the bank's metadata marks every item as retired or inactive")
+        return self.derived("in service", lambda: self.subset(compress(self.items, ~self.retired)))
 
     @cached_property
     def levels(self) -> tuple[Floats, ...]:

@@ -80,7 +80,7 @@ def inseparable_profiles(bank: ItemBank) -> list[Masks]:
 
 def warn_if_undiagnosable(bank: ItemBank) -> None:
     """Say before a run which profiles it cannot be trusted to find."""
-    space = bank.layout.space
+    bank, space = bank.in_service(), bank.layout.space
     if len(ruled_out := bank.derived("ruled out", lambda: space.masks[bank.prior == 0])):
         warnings.warn(
             f"the prior is 0 for {len(ruled_out):,} profile(s), such as "

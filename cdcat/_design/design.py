@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from cdcat._bank.bank import ItemBank
 from cdcat._bank.models import Floats
+from cdcat._design.identity import code_mark
 from cdcat._design.stopping import RULES, StoppingRule
 from cdcat._util.options import one_of, real_number, suggestion, unique_labels, whole_number
 from cdcat.constraints import KINDS, Constraint
@@ -66,7 +67,7 @@ class Design:
             cap = real_number(self.max_exposure, "max_exposure", 0, 1, "(]", DesignError)
             checked["max_exposure"] = cap
         self.__dict__.update(checked)
-        if not isinstance(self.stop, StoppingRule | None):
+        if self.stop is not None and type(self.stop) not in RULES.values():
             raise DesignError(
                 f"stop must be a ProfileThreshold, an AttributeThreshold or None, not {self.stop!r}"
             )
@@ -86,6 +87,11 @@ class Design:
     def needs_counts(self) -> bool:
         """Whether one examinee's items depend on those that earlier examinees saw."""
         return self.max_exposure is not None or bool(self.method and self.method.needs_counts)
+
+    @property
+    def code_mark(self) -> str | None:
+        """A digest of the user's own code in the design, if it has any."""
+        return code_mark([] if isinstance(self.index, str) else [self.index])
 
     def replace(self, **changes: Any) -> Design:
         """Return a copy with some options changed."""
@@ -116,9 +122,11 @@ class Design:
             raise DesignError(f"a design must be a table of options, not {data!r}")
         options = dict(data)
         if isinstance(options.get("index"), Mapping):
+            name = options["index"].get("function")
             if not callable(index):
-                name = options["index"].get("function")
                 raise DesignError(f"this design uses your own index {name!r}: pass it as index=")
+            if _name(index) != name:
+                raise DesignError(f"this design uses the index {name!r}, not {_name(index)!r}")
             options["index"] = index
         elif index is not None:
             raise DesignError("index= is only for a design that uses your own index function")

@@ -32,12 +32,13 @@ class Simulated(NamedTuple):
 Answers = Simulated | NDArray[np.int8]  # or recorded ones: examinees by items, -1 for none
 
 
-def refuse_oversized(n_examinees: int, bank: ItemBank, design: Design) -> None:
-    shortest = design.max_items if design.stop is None else design.min_items
-    size = n_examinees * (5 * shortest + 8 * len(bank.attributes) + 25)
+def refuse_oversized(n_examinees: int, bank: ItemBank, design: Design, longest: int = 0) -> None:
+    """Refuse results past the limit. With a stopping rule, the `longest` test sets their size."""
+    length = design.max_items if design.stop is None else max(design.min_items, longest)
+    size = n_examinees * (5 * length + 8 * len(bank.attributes) + 25)
     if size > MAX_RESULT_BYTES:
         raise LimitError(
-            f"the results of {n_examinees:,} examinees need {size / 2**30:,.0f} GiB and the limit "
+            f"the results of {n_examinees:,} examinees need {size >> 30:,} GiB and the limit "
             f"is {MAX_RESULT_BYTES // 2**30} GiB; run several smaller simulations, or a study"
         )
 
@@ -58,6 +59,7 @@ class Run:
         self.seed, self.counts = seed, counts
         self.prepared = prepare(bank, design)
         self.size = size = len(answers.truth if isinstance(answers, Simulated) else answers)
+        refuse_oversized(size, bank, design)
         self.is_fixed = self.prepared.rule.stop == Stop.FIXED
         self.is_stepwise = bool(design.constraints) or self.prepared.rule.index_code == Index.CUSTOM
         self.records = Records(
@@ -140,7 +142,8 @@ class Run:
         else:
             batch.replay(keys, answers[rows], records)
         if not self.is_fixed:
-            used = slice(records.lengths.max())
+            used = slice(longest := int(records.lengths.max()))
+            refuse_oversized(self.size, self.bank, self.design, longest)
             self.trimmed.append(
                 (rows, records.items[:, used].copy(), records.answers[:, used].copy())
             )

@@ -4,8 +4,9 @@ Items that count toward the same quotas are one *type*. A test keeps a completio
 items of each type would end it well. An item may be given if some completion includes it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,14 +25,18 @@ class Blueprint:
     """A design's quotas on one bank. The last are those of the start rule, then the length."""
 
     def __init__(self, bank: ItemBank, constraints: Sequence[Constraint], rule: Rule) -> None:
-        per_constraint = [list(constraint.quotas(bank)) for constraint in constraints]
+        per_constraint = [_in_service(constraint.quotas(bank), bank) for constraint in constraints]
         shortest = rule.max_items if rule.stop == Stop.FIXED else rule.min_items
         lengths = shortest if shortest == rule.max_items else f"{shortest} to {rule.max_items}"
-        length = Quota(f"a test of {lengths} items", np.arange(len(bank)), shortest, rule.max_items)
-        starts = _start_quotas(bank, rule)
+        in_service = np.flatnonzero(~bank.retired)
+        length = Quota(f"a test of {lengths} items", in_service, shortest, rule.max_items)
+        starts = _in_service(_start_quotas(bank, rule), bank)
         quotas = [*(quota for own in per_constraint for quota in own), *starts, length]
         _refuse_infeasible(quotas, len(bank), rule)
         self.soft_rows = slice(-1 - len(starts), None)
+        self.start_rows = np.arange(len(quotas))[self.soft_rows][
+            : len(rule.start_groups)
+        ]  # by step
 
         self.type_of, self.matrix, self.low, self.high = _by_type(quotas, len(bank), rule.max_items)
         self.sizes = np.bincount(self.type_of)
@@ -61,6 +66,15 @@ class Blueprint:
         return solve(self.matrix, low, high, stock)
 
 
+class Outlook(NamedTuple):
+    """Where a test stands: by quota, what it still needs and may add; by type, its items."""
+
+    shortfall: Floats
+    room: Floats
+    stock: Floats  # the items left
+    rest: Floats  # the items of one completion
+
+
 class Completion:
     """One test's way to a good end."""
 
@@ -72,6 +86,8 @@ class Completion:
         used = blueprint.matrix[:, blueprint.type_of[list(given)]].sum(axis=1)
         self.shortfall, self.room = blueprint.low - used, blueprint.high - used
         self.ruled_out = np.zeros(n_types, dtype=bool)
+        self.step = len(given)
+        self.shortfall[blueprint.start_rows[: self.step]] = 0
         # Missing items may shorten a test or its start, as without constraints, but not its minima.
         soft = blueprint.soft_rows
         self.shortfall[soft] = np.minimum(self.shortfall[soft], blueprint.matrix[soft] @ self.stock)
@@ -97,22 +113,28 @@ class Completion:
                 open_types &= serving.any(axis=0)
         return open_types[blueprint.type_of]
 
-    def accept(self, item: int) -> bool:
-        """Take the item if some completion includes it, or rule its type out for this step."""
+    def after(self, item: int) -> Outlook | None:
+        """Return how the test would stand with this item, or rule its type out for this step."""
         kind = self.blueprint.type_of[item]
         counted = self.blueprint.matrix[:, kind]
         shortfall, room, stock = self.shortfall - counted, self.room - counted, self.stock.copy()
         stock[kind] -= 1
+        # A start item has one turn. If the cap takes that from it, the test owes it no other.
+        shortfall[self.blueprint.start_rows[self.step : self.step + 1]] = 0
         rest = self._swapped(kind, shortfall, room)
         if rest is None:
             rest = self.blueprint.complete(shortfall, room, stock)
         if rest is None:
             self.ruled_out[kind] = True
-            return False
-        self.shortfall, self.room, self.stock, self.rest = shortfall, room, stock, rest
+            return None
+        return Outlook(shortfall, room, stock, rest)
+
+    def advance(self, outlook: Outlook) -> None:
+        """Take the item for which `after` gave this outlook."""
+        self.shortfall, self.room, self.stock, self.rest = outlook
+        self.step += 1
         # A restored test knows nothing of earlier refusals, and must pick the same.
         self.ruled_out[:] = False
-        return True
 
     def _swapped(self, kind: int, shortfall: Floats, room: Floats) -> Floats | None:
         """Return the completion less one item, or unchanged, if that still ends the test well."""
@@ -130,6 +152,16 @@ class Completion:
             dropped = fitting[0]
         rest[dropped] -= 1
         return rest
+
+
+def _in_service(quotas: Iterable[Quota], bank: ItemBank) -> list[Quota]:
+    kept = []
+    for quota in quotas:
+        is_retired = bank.retired[quota.items]
+        note = f", of which {is_retired.sum()} retired" if is_retired.any() else ""
+        description, items = quota.description + note, quota.items[~is_retired]
+        kept.append(quota._replace(description=description, items=items))
+    return kept
 
 
 def _start_quotas(bank: ItemBank, rule: Rule) -> list[Quota]:

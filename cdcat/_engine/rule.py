@@ -20,10 +20,12 @@ def index_code(index: str | IndexFunction) -> int:
 
 
 def prepare_rule(bank: ItemBank, design: Design) -> Rule:
-    if design.max_items > len(bank):
-        raise DesignError(f"max_items is {design.max_items}, but the bank has {len(bank)} items")
+    if design.max_items > (size := len(bank.in_service())):
+        kind = "items" if size == len(bank) else "items that are not retired"
+        raise DesignError(f"max_items is {design.max_items}, but the bank has {size} {kind}")
     listed = design.start if isinstance(design.start, tuple) else ()
     start_items = np.array([bank.position(item, DesignError) for item in listed], dtype=np.int64)
+    start_items = start_items[~bank.retired[start_items]]
     start_groups = _start_groups(bank, design)
     stop, method = design.stop, design.method
     by_profile = isinstance(stop, ProfileThreshold)
@@ -39,6 +41,7 @@ def prepare_rule(bank: ItemBank, design: Design) -> Rule:
         start_groups=start_groups,
         random_start=design.start == "random"
         or bool(design.start is None and method and method.random_start),
+        retired=bank.retired,
         cap=design.max_exposure or 0.0,
         **(method._settings() if method else {}),
     )
@@ -53,7 +56,7 @@ def _start_groups(bank: ItemBank, design: Design) -> Ints:
         raise DesignError(
             f"start='one-per-attribute' takes {len(bank.attributes)} items, more than max_items"
         )
-    alone = (bank.q == 1) & (bank.layout.n_required == 1)[:, None]
+    alone = (bank.q == 1) & ((bank.layout.n_required == 1) & ~bank.retired)[:, None]
     lacking = [
         name for name, items in zip(bank.attributes, alone.T, strict=True) if not items.any()
     ]
@@ -77,15 +80,15 @@ def _strata(bank: ItemBank, n_strata: int) -> Ints:
 
 def _check_exposure_limits(bank: ItemBank, rule: Rule) -> None:
     """Refuse a cap, rate or goal that even perfectly even use of the bank would exceed."""
-    n_fixed = len(rule.start_items)
-    pool_sizes = np.diff(item_groups(bank).starts)[rule.start_groups]
+    n_fixed, size = len(rule.start_items), len(bank.in_service())
+    pool_sizes = np.bincount(item_groups(bank).group_of, ~bank.retired)[rule.start_groups]
     # A cap must hold even if every test runs to its end; the soft goals need only be possible.
     usual_length = rule.max_items if rule.stop == Stop.FIXED else rule.min_items
 
     def lowest_rate(length: int) -> float:
-        return max([(length - n_fixed) / max(len(bank) - n_fixed, 1), *(1 / pool_sizes)])
+        return max([(length - n_fixed) / max(size - n_fixed, 1), *(1 / pool_sizes)])
 
-    shared = n_fixed + (usual_length - n_fixed) ** 2 / max(len(bank) - n_fixed, 1)
+    shared = n_fixed + (usual_length - n_fixed) ** 2 / max(size - n_fixed, 1)
     for option, wanted, length, lowest in (
         ("max_exposure", rule.cap, rule.max_items, lowest_rate(rule.max_items)),
         ("rate", rule.accept_rate, usual_length, lowest_rate(usual_length)),
@@ -96,5 +99,5 @@ def _check_exposure_limits(bank: ItemBank, rule: Rule) -> None:
             start = " and this start rule" if n_fixed or len(pool_sizes) else ""
             raise DesignError(
                 f"{option}={wanted:g} cannot be met: with tests of {length} items, a bank of "
-                f"{len(bank)}{start}, the lowest possible is {rounded_up:g}"
+                f"{size}{start}, the lowest possible is {rounded_up:g}"
             )

@@ -11,7 +11,7 @@ from cdcat._engine.blueprint import Blueprint, Completion
 from cdcat._engine.rule import prepare_rule
 from cdcat._engine.tables import floored_prior, prepare_tables
 from cdcat._ext.backend import kernels
-from cdcat._ext.common import Counts, Floats, Ints, Pick, Reason
+from cdcat._ext.common import GONE, SET_ASIDE, Counts, Floats, Ints, Pick, Reason
 from cdcat._util.labelled import aligned, read_only
 from cdcat.errors import DesignError
 
@@ -65,7 +65,8 @@ class LiveTest:
     """One test, one item at a time. Items are places in the bank.
 
     `given` lists the items that a test being resumed has already offered; the caller then repeats
-    their `record` calls. `excluded` items are never offered.
+    their `record` calls. `excluded` items are never offered. `set_aside` lists those that have
+    failed Sympson-Hetter's lottery.
     """
 
     def __init__(
@@ -77,6 +78,7 @@ class LiveTest:
         prior: Floats | None = None,
         excluded: Ints = NO_ITEMS,
         given: Sequence[int] = (),
+        set_aside: Sequence[int] = (),
     ) -> None:
         prepared = prepare(bank, design)
         prior = prepared.prior if prior is None else floored_prior(prior)
@@ -92,7 +94,10 @@ class LiveTest:
         blueprint = prepared.blueprint
         self._completion = Completion(blueprint, given, excluded) if blueprint else None
         if len(excluded):
-            self.kernel.exclude(excluded)
+            self.kernel.close(excluded, GONE)
+        self.set_aside = list(set_aside)
+        if set_aside:
+            self.kernel.close(np.array(set_aside), SET_ASIDE)
 
     def stop_reason(self) -> int:
         """Return why the test ends here, as far as that shows without choosing an item."""
@@ -109,13 +114,12 @@ class LiveTest:
         scores = None if self._index is None else self._scores(self._index)
         item: int
         if self._completion is None:
-            item = self.kernel.choose(scores)
+            while (item := self.kernel.choose(scores)) >= 0 and not self.kernel.offer(item):
+                self.set_aside.append(item)
         else:
             item = self._choose_within(self._completion, scores)
         if item < 0:
             self.reason = Reason.EXHAUSTED
-        else:
-            self.kernel.offer(item)
         return item
 
     def _scores(self, index: IndexFunction) -> Floats:
@@ -130,5 +134,10 @@ class LiveTest:
         while True:
             allowed = completion.candidates(only_minima_left)
             item: int = self.kernel.choose(scores, allowed.view(np.uint8))
-            if item < 0 or completion.accept(item):
+            if item < 0:
                 return item
+            if outlook := completion.after(item):
+                if self.kernel.offer(item):
+                    completion.advance(outlook)
+                    return item
+                self.set_aside.append(item)

@@ -30,7 +30,7 @@ TINY = 2.0**-900
 LOAN_BITS = 100
 
 # Why an item is closed to a test.
-GONE, VETOED, CAPPED, REJECTED = 1, 2, 4, 8
+GONE, VETOED, CAPPED, SET_ASIDE = 1, 2, 4, 8
 
 # The places in `Counts.totals`.
 EXAMINEES, ITEMS_GIVEN, SHARED_PAIRS, DEAD_ENDS, PRICE = range(5)
@@ -41,6 +41,9 @@ MOST_PRICE = 1e6  # past this, information would not even break ties among the l
 PRICE_GAIN = 2.0
 DISCOUNT = 1.25  # information at a test's start is worth exp(-DISCOUNT) of that at its end
 WARM_UP = 20  # imagined earlier examinees, who keep the first few from swinging the price
+
+# Tuned: how hard Sympson-Hetter pulls toward even use. At 1, the overlap settles 10% too high.
+PULL = 16
 
 Index = IntEnum("Index", "GDI MPWKL PWKL KL MI RANDOM CUSTOM", start=0)
 Pick = IntEnum("Pick", "BEST UNIFORM INTERVAL PROGRESSIVE RESTRICTED PRICED", start=0)
@@ -129,6 +132,7 @@ class Rule(NamedTuple):
     start_items: Ints
     start_groups: Ints
     random_start: bool
+    retired: NDArray[np.bool_]  # by item
     cap: float
     pick: int = Pick.BEST
     beta: float = 0.0
@@ -144,7 +148,7 @@ class Counts(NamedTuple):
     """Exposure so far, which the kernels update in place."""
 
     given: Ints
-    demand: Floats  # how often Sympson-Hetter would have given each item, had it accepted all
+    selections: Floats  # how often Sympson-Hetter selected each item, given or not
     totals: Floats
 
 

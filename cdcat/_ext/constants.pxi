@@ -10,7 +10,7 @@ cdef enum:
     GONE = 1
     VETOED = 2
     CAPPED = 4
-    REJECTED = 8
+    SET_ASIDE = 8
 
 cdef enum:
     EXAMINEES, ITEMS_GIVEN, SHARED_PAIRS, DEAD_ENDS, PRICE
@@ -48,6 +48,7 @@ cdef double LEAST_PRICE = common.LEAST_PRICE
 cdef double MOST_PRICE = common.MOST_PRICE
 cdef double PRICE_GAIN = common.PRICE_GAIN
 cdef double DISCOUNT = common.DISCOUNT
+cdef double PULL = common.PULL
 cdef double WARM_UP = common.WARM_UP
 
 # Rows that never overlap. Saying so spares each vector loop a check at run time.

@@ -46,9 +46,9 @@ cdef class Test(Lanes):
         if self.counting:
             self.totals[EXAMINEES] += 1
 
-    def exclude(self, items):
-        """Never choose these items."""
-        self.closed.base[0, np.asarray(self.engine.slots)[items]] |= common.GONE
+    def close(self, items, uint8_t reason):
+        """Close these items to this test: as GONE, or as SET_ASIDE."""
+        self.closed.base[0, np.asarray(self.engine.slots)[items]] |= reason
 
     def stop_reason(self):
         return stop_reason(self, 0)
@@ -77,16 +77,21 @@ cdef class Test(Lanes):
         return self.engine.members[chosen] if chosen >= 0 else -1
 
     def offer(self, Py_ssize_t item):
-        """Count the item that was last chosen as exposed."""
+        """Count the item that was last chosen as exposed, or set it aside and return False."""
         self.check_item(item)
         if self.counting:
+            if not admit(self, 0, self.engine.slots[item]):
+                return False
             count_item(self, item)
+        return True
 
     def record(self, Py_ssize_t item, int answer, bint is_step=True):
         """Learn from an answer of 0 or 1, or close a skipped item with -1."""
         self.check_item(item)
         note_answer(self, 0, item, min(answer, 1))
         self.step[0] += is_step
+        if answer < 0:  # only answers count toward `min_items`, and only an answer ends a test
+            self.earliest_stop[0] = max(self.earliest_stop[0], self.step[0]) + 1
         learn(self)
 
     def posterior(self):
@@ -192,6 +197,7 @@ cdef class Batch(Lanes):
         """Begin the next examinee's test in a lane; return False if there is no one left."""
         cdef Py_ssize_t slot, examinee = self.n_begun
         cdef const int64_t* members = &self.engine.members[0]
+        cdef const uint8_t* retired = &self.engine.retired[0]
         cdef const int8_t* recorded
         cdef uint8_t* closed = &self.closed[lane, 0]
         if examinee == self.keys.shape[0]:
@@ -202,7 +208,9 @@ cdef class Batch(Lanes):
         if self.replaying:
             recorded = &self.recorded[examinee, 0]
             for slot in range(self.engine.n_items):
-                closed[slot] = GONE * (recorded[members[slot]] < 0)
+                closed[slot] = GONE * (recorded[members[slot]] < 0) | retired[slot]
+        elif self.engine.accept_rate:  # otherwise `finish` has reopened the few that were closed
+            reopen_items(self, lane)
         if self.counting:
             self.totals[EXAMINEES] += 1
         return True
@@ -216,7 +224,10 @@ cdef class Batch(Lanes):
             # During a test only its own items' counts change, which only start groups care about.
             if self.counting and (step == 0 or self.engine.start_groups.shape[0]):
                 read_counts(self, lane)
-            slot = choose_slot(self, lane)
+            while True:
+                slot = choose_slot(self, lane)
+                if slot < 0 or not self.counting or admit(self, lane, slot):
+                    break
         if slot < 0:
             self.finish(lane, EXHAUSTED if reason == GOING else reason)
             return False

@@ -23,8 +23,8 @@ class Test:
         if self._lanes.counts:
             self._lanes.counts.totals[common.EXAMINEES] += 1
 
-    def exclude(self, items: Ints) -> None:
-        self._lanes.closed[0, items] |= common.GONE
+    def close(self, items: Ints, reason: int) -> None:
+        self._lanes.closed[0, items] |= reason
 
     def stop_reason(self) -> int:
         return int(self._lanes.stop_reasons()[0])
@@ -38,11 +38,15 @@ class Test:
         lanes.closed &= ~np.uint8(common.VETOED)
         return int(item)
 
-    def offer(self, item: int) -> None:
-        selection_twin.count_item(self._lanes, item)
+    def offer(self, item: int) -> bool:
+        if admitted := selection_twin.admit(self._lanes, item):
+            selection_twin.count_item(self._lanes, item)
+        return admitted
 
     def record(self, item: int, answer: int, is_step: bool = True) -> None:
         self._lanes.learn(np.array([item]), np.array([answer]), is_step)
+        if answer < 0:
+            self._lanes.earliest_stop = max(self._lanes.earliest_stop, self._lanes.step) + 1
 
     def posterior(self) -> Floats:
         lanes = self._lanes
@@ -117,6 +121,8 @@ class Batch:
         while len(rows := rows[finish(lanes.stop_reasons())]):
             selection_twin.read_counts(lanes)
             items = selection_twin.choose_items(lanes)
+            while items[0] >= 0 and not selection_twin.admit(lanes, items[0]):
+                items = selection_twin.choose_items(lanes)
             going = finish(np.where(items < 0, Reason.EXHAUSTED, Reason.GOING))
             rows, items = rows[going], items[going]
             if not len(rows):

@@ -62,33 +62,72 @@ cdef void charge_prices(Lanes lanes, Py_ssize_t lane) noexcept nogil:
         scores[place] = net + min(scores[place], 0.0)
 
 
+cdef inline double mean_length(Lanes lanes) noexcept nogil:
+    """Return the length of the others' tests. There must be others."""
+    if lanes.engine.stop == FIXED:
+        return lanes.engine.max_items
+    return max(1.0, lanes.totals[ITEMS_GIVEN] / (lanes.totals[EXAMINEES] - 1))
+
+
+cdef inline double overlap_so_far(Lanes lanes) noexcept nogil:
+    cdef double others = lanes.totals[EXAMINEES] - 1
+    return 2 * lanes.totals[SHARED_PAIRS] / max(1.0, lanes.totals[ITEMS_GIVEN] * others)
+
+
 cdef void adjust_price(Lanes lanes, double count) noexcept nogil:
     """Raise the price after an item that many others have seen, and lower it after a fresh one."""
-    cdef double others = lanes.totals[EXAMINEES] - 1, n_given = lanes.totals[ITEMS_GIVEN]
-    cdef double length, even, goal, overlap, miss, change
+    cdef double others = lanes.totals[EXAMINEES] - 1
+    cdef double length, even, goal, miss, change
     if others < 1:
         return
-    length = lanes.engine.max_items if lanes.engine.stop == FIXED else max(1.0, n_given / others)
-    even = min(1.0, length / lanes.engine.n_items)
+    length = mean_length(lanes)
+    even = min(1.0, length / lanes.engine.n_in_service)
     goal = lanes.engine.goal if lanes.engine.goal else min(2 * even, (1 + even) / 2)
-    overlap = 2 * lanes.totals[SHARED_PAIRS] / (n_given * others)
-    miss = count / others - goal + 2 * (overlap - goal)
+    miss = count / others - goal + 2 * (overlap_so_far(lanes) - goal)
     miss /= max(min(goal - even, 1 - goal), 0.05 * goal)
     change = PRICE_GAIN * miss / (length * sqrt(others + WARM_UP))
     lanes.totals[PRICE] *= 1 + change if change > 0 else 1 / (1 - change)
     lanes.totals[PRICE] = min(max(lanes.totals[PRICE], LEAST_PRICE), MOST_PRICE)
 
 
+cdef inline bint admit(Lanes lanes, Py_ssize_t lane, Py_ssize_t slot) noexcept nogil:
+    """Hold Sympson-Hetter's lottery for a chosen item: count its selection, or set it aside too."""
+    cdef Py_ssize_t item = lanes.engine.members[slot]
+    cdef double n_examinees, draw
+    cdef bint passes
+    if not lanes.engine.accept_rate or lanes.closed[lane, slot] & SET_ASIDE:
+        return True
+    n_examinees, draw = lanes.totals[EXAMINEES], uniform(lanes.key[lane], ACCEPT, 0, slot)
+    passes = lanes.listed or (
+        not lanes.closed[lane, slot] & CAPPED
+        and lanes.given[item] + TIE < lanes.engine.accept_rate * n_examinees
+        and draw * lanes.selections[item] < lottery_target(lanes, item) * n_examinees
+    )
+    lanes.selections[item] += 1
+    if not passes:
+        lanes.closed[lane, slot] |= SET_ASIDE
+    return passes
+
+
+cdef double lottery_target(Lanes lanes, Py_ssize_t item) noexcept nogil:
+    """Return the rate; while the overlap is too high, an item's exposure drawn toward even use."""
+    cdef double even, exposure, overlap, goal = lanes.engine.goal
+    if not goal or overlap_so_far(lanes) <= goal + TIE:
+        return lanes.engine.accept_rate
+    overlap, exposure = overlap_so_far(lanes), lanes.given[item] / lanes.totals[EXAMINEES]
+    even = min(goal, mean_length(lanes) / lanes.engine.n_in_service)
+    if exposure <= even + TIE:
+        return lanes.engine.accept_rate
+    return even + (exposure - even) * pow((goal - even) / (overlap - even), PULL)
+
+
 cdef void read_counts(Lanes lanes, Py_ssize_t lane) noexcept nogil:
-    """Note each item's count; close those at the cap, and those that Sympson-Hetter rejects."""
+    """Note each item's count in `seen`, and close those at the cap."""
     cdef uint8_t* closed = &lanes.closed[lane, 0]
     cdef double* seen = &lanes.seen[0]
     cdef const int64_t* members = &lanes.engine.members[0]
     cdef const int64_t* given = &lanes.given[0]
-    cdef const double* demand = &lanes.demand[0]
     cdef double limit = ceil(lanes.engine.cap * lanes.totals[EXAMINEES] - TIE)
-    cdef double allowed = lanes.engine.accept_rate * lanes.totals[EXAMINEES]
-    cdef uint64_t key = lanes.key[lane]
     cdef Py_ssize_t slot, n_items = lanes.engine.n_items
     for slot in range(n_items):
         seen[slot] = given[members[slot]]
@@ -97,12 +136,6 @@ cdef void read_counts(Lanes lanes, Py_ssize_t lane) noexcept nogil:
             closed[slot] = (closed[slot] & ~CAPPED) | CAPPED * (seen[slot] >= limit)
         if lanes.step[lane] >= lanes.engine.start_groups.shape[0]:
             reserve_start_items(lanes, closed, limit)
-    if lanes.engine.accept_rate:
-        for slot in range(n_items):
-            closed[slot] = (closed[slot] & ~REJECTED) | REJECTED * (
-                max(uniform(key, ACCEPT, 0, slot) * demand[members[slot]], seen[slot] + TIE)
-                >= allowed
-            )
 
 
 cdef void reserve_start_items(Lanes lanes, uint8_t* closed, double limit) noexcept nogil:
@@ -114,21 +147,16 @@ cdef void reserve_start_items(Lanes lanes, uint8_t* closed, double limit) noexce
         end = lanes.engine.member_starts[lanes.engine.start_groups[place] + 1]
         spare = 0
         for slot in range(first, end):
-            spare += max(0.0, limit - lanes.seen[slot])
+            spare += max(0.0, limit - lanes.seen[slot]) * (lanes.engine.retired[slot] == 0)
         if spare <= ceil(1 / lanes.engine.cap):
             for slot in range(first, end):
                 closed[slot] |= CAPPED
 
 
 cdef void count_item(Lanes lanes, Py_ssize_t item) noexcept nogil:
-    cdef double allowed = lanes.engine.accept_rate * lanes.totals[EXAMINEES]
     lanes.totals[ITEMS_GIVEN] += 1
     lanes.totals[SHARED_PAIRS] += lanes.given[item]
     lanes.totals[DEAD_ENDS] += lanes.dead_end
     if lanes.engine.pick == PRICED:
         adjust_price(lanes, lanes.given[item])
-    if allowed:
-        # An item accepted with chance k stands for 1 / k selections.
-        lanes.demand[item] += max(1.0, lanes.demand[item] / allowed)
-        lanes.demand[item] = min(lanes.demand[item], 2 * lanes.totals[EXAMINEES])
     lanes.given[item] += 1

@@ -10,7 +10,7 @@ cdef inline void begin_test(Lanes lanes, Py_ssize_t lane, uint64_t key) noexcept
         for profile in range(lanes.engine.n_profiles):
             lanes.loans[profile, lane] = 0
     lanes.key[lane], lanes.step[lane], lanes.n_updates[lane] = key, 0, 0
-    lanes.answered_item[lane] = -1
+    lanes.answered_item[lane], lanes.earliest_stop[lane] = -1, lanes.engine.min_items
 
 
 cdef void learn(Lanes lanes) noexcept nogil:
@@ -295,7 +295,7 @@ cdef double certainty(Lanes lanes, Py_ssize_t lane) noexcept nogil:
 cdef inline int stop_reason(Lanes lanes, Py_ssize_t lane) noexcept nogil:
     if (
         lanes.engine.stop != FIXED
-        and lanes.step[lane] >= lanes.engine.min_items
+        and lanes.step[lane] >= lanes.earliest_stop[lane]
         and certainty(lanes, lane) >= lanes.engine.threshold - SLACK
         and (
             lanes.engine.stop == ATTRIBUTE

@@ -89,8 +89,9 @@ class Lanes:
         self.prior, self.counts, self.keys = prior, counts, keys
         self.posterior = np.tile(prior, (len(keys), 1))
         self.loans = np.zeros(self.posterior.shape, dtype=np.int32)
-        self.closed = np.zeros((len(keys), len(engine.offsets)), dtype=np.uint8)
+        self.closed = np.tile(self.rule.retired * np.uint8(common.GONE), (len(keys), 1))
         self.step = self.n_updates = 0
+        self.earliest_stop = self.rule.min_items
         self.dead_end = False
         self._sum_masses()
 
@@ -160,7 +161,7 @@ class Lanes:
         rule = self.rule
         at_end = self.step >= rule.max_items
         reasons = np.full(len(self.keys), Reason.MAX_ITEMS if at_end else Reason.GOING)
-        if rule.stop != Stop.FIXED and self.step >= rule.min_items:
+        if rule.stop != Stop.FIXED and self.step >= self.earliest_stop:
             certain = self.certainty() >= rule.threshold - SLACK
             if rule.runner_up < 1:
                 certain &= self.two_largest()[1] <= rule.runner_up + SLACK

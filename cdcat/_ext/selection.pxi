@@ -3,21 +3,27 @@
 
 cdef inline Py_ssize_t choose_slot(Lanes lanes, Py_ssize_t lane) noexcept nogil:
     cdef Py_ssize_t place, start, slot = -1, step = lanes.step[lane]
-    cdef int barred = GONE | VETOED | CAPPED | REJECTED
-    lanes.dead_end = False
+    cdef const int64_t* group
+    # Sympson-Hetter selects an item at the cap too, and counts that. Once it has set every item
+    # aside, the best under the cap is given after all.
+    cdef bint lottery = lanes.engine.accept_rate > 0
+    cdef int barred = GONE | VETOED | (SET_ASIDE if lottery else CAPPED)
+    lanes.dead_end = lanes.listed = False
     if step < lanes.engine.start_items.shape[0]:
         for place in range(lanes.engine.start_items.shape[0]):
             start = lanes.engine.slots[lanes.engine.start_items[place]]
             if not lanes.closed[lane, start] & (GONE | VETOED):
+                lanes.listed = True
                 return start
     if step < lanes.engine.start_groups.shape[0]:
-        slot = pick_from(lanes, lane, &lanes.engine.start_groups[step], 1, barred)
-        if slot < 0 and lanes.engine.accept_rate:
-            slot = pick_from(lanes, lane, &lanes.engine.start_groups[step], 1, barred & ~REJECTED)
+        group = &lanes.engine.start_groups[step]
+        slot = pick_from(lanes, lane, group, 1, barred)
+        if slot < 0 and lottery:
+            slot = pick_from(lanes, lane, group, 1, GONE | VETOED | CAPPED)
     if slot < 0:
         slot = pick_from_bank(lanes, lane, barred)
-    if slot < 0 and lanes.engine.accept_rate:
-        slot = pick_from_bank(lanes, lane, barred & ~REJECTED)
+    if slot < 0 and lottery:
+        slot = pick_from_bank(lanes, lane, GONE | VETOED | CAPPED)
     if slot < 0 and lanes.engine.cap:
         slot = least_exposed(lanes, lane)
         lanes.dead_end = True

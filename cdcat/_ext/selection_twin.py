@@ -12,7 +12,7 @@ from cdcat._ext.common import (
     CAPPED,
     EXAMINEES,
     GONE,
-    REJECTED,
+    SET_ASIDE,
     TIE,
     VETOED,
     Counts,
@@ -29,7 +29,6 @@ from cdcat._ext.posterior_twin import Lanes, tie_floor
 
 Flags = NDArray[np.bool_]
 
-ANY_REASON = GONE | VETOED | CAPPED | REJECTED
 SCORED_CELLS = 2**18  # how many scores to hold at once
 
 
@@ -49,7 +48,8 @@ def _attempts(lanes: Lanes, custom: Floats | None) -> Iterator[Callable[[Ints], 
     rule, step = lanes.rule, lanes.step
     if step < len(rule.start_items):
         yield partial(_first_open, lanes, rule.start_items[None], GONE | VETOED)
-    bars = (ANY_REASON, ANY_REASON & ~REJECTED)[: 1 + bool(rule.accept_rate)]
+    reasons = (SET_ASIDE, CAPPED) if rule.accept_rate else (CAPPED,)
+    bars = [GONE | VETOED | reason for reason in reasons]
     if step < len(rule.start_groups):
         in_group = lanes.tables.group_of == rule.start_groups[step]
         yield from (partial(_pick, lanes, custom, barred, in_group) for barred in bars)
@@ -176,33 +176,55 @@ def read_counts(lanes: Lanes) -> None:
     rule, counts = lanes.rule, lanes.counts
     if counts is None:
         return
-    lanes.closed &= GONE | VETOED
+    lanes.closed &= GONE | VETOED | SET_ASIDE
     if rule.cap:
         limit = math.ceil(rule.cap * counts.totals[EXAMINEES] - TIE)
         lanes.closed[0, counts.given >= limit] |= CAPPED
         for group in rule.start_groups if lanes.step >= len(rule.start_groups) else ():
-            in_group = lanes.tables.group_of == group
+            in_group = (lanes.tables.group_of == group) & ~rule.retired
             if (limit - counts.given[in_group]).clip(min=0).sum() <= math.ceil(1 / rule.cap):
                 lanes.closed[0, in_group] |= CAPPED
-    if rule.accept_rate:
-        draws = uniform(lanes.keys, Stream.ACCEPT, 0, lanes.tables.slots)
-        allowed = rule.accept_rate * counts.totals[EXAMINEES]
-        lanes.closed[0, np.maximum(draws * counts.demand, counts.given + TIE) >= allowed] |= (
-            REJECTED
-        )
+
+
+def admit(lanes: Lanes, item: int) -> bool:
+    rule, counts = lanes.rule, lanes.counts
+    if not counts or not rule.accept_rate or lanes.closed[0, item] & SET_ASIDE:
+        return True
+    n_examinees = counts.totals[EXAMINEES]
+    draw = uniform(lanes.keys, Stream.ACCEPT, 0, lanes.tables.slots[item])[0]
+    passes = (lanes.step < len(rule.start_items) and item in rule.start_items) or bool(
+        not lanes.closed[0, item] & CAPPED
+        and counts.given[item] + TIE < rule.accept_rate * n_examinees
+        and draw * counts.selections[item] < _lottery_target(rule, counts, item) * n_examinees
+    )
+    counts.selections[item] += 1
+    if not passes:
+        lanes.closed[0, item] |= SET_ASIDE
+    return passes
+
+
+def _lottery_target(rule: Rule, counts: Counts, item: int) -> float:
+    others, n_given = counts.totals[EXAMINEES] - 1, counts.totals[common.ITEMS_GIVEN]
+    overlap = 2 * counts.totals[common.SHARED_PAIRS] / max(1, n_given * others)
+    if not rule.goal or overlap <= rule.goal + TIE:
+        return rule.accept_rate
+    length = rule.max_items if rule.stop == Stop.FIXED else max(1, n_given / others)
+    even = min(rule.goal, length / np.count_nonzero(~rule.retired))
+    exposure = counts.given[item] / counts.totals[EXAMINEES]
+    if exposure <= even + TIE:
+        return rule.accept_rate
+    return even + (exposure - even) * ((rule.goal - even) / (overlap - even)) ** common.PULL
 
 
 def count_item(lanes: Lanes, item: int) -> None:
     if lanes.counts is None:
         return
-    given, demand, totals = lanes.counts
+    given, _, totals = lanes.counts
     totals[common.ITEMS_GIVEN] += 1
     totals[common.SHARED_PAIRS] += given[item]
     totals[common.DEAD_ENDS] += lanes.dead_end
     if lanes.rule.pick == Pick.PRICED:
         _adjust_price(lanes.rule, lanes.counts, item)
-    if allowed := lanes.rule.accept_rate * totals[EXAMINEES]:
-        demand[item] = min(demand[item] + max(1, demand[item] / allowed), 2 * totals[EXAMINEES])
     given[item] += 1
 
 
@@ -212,7 +234,7 @@ def _adjust_price(rule: Rule, counts: Counts, item: int) -> None:
     if others < 1:
         return
     length = rule.max_items if rule.stop == Stop.FIXED else max(1, n_given / others)
-    even = min(1, length / len(counts.given))
+    even = min(1, length / np.count_nonzero(~rule.retired))
     goal = rule.goal or min(2 * even, (1 + even) / 2)
     overlap = 2 * totals[common.SHARED_PAIRS] / (n_given * others)
     miss = counts.given[item] / others - goal + 2 * (overlap - goal)

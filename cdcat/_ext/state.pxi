@@ -28,9 +28,10 @@ cdef class Engine:
 
         int index, estimator, stop, pick
         bint random_start, binary
-        Py_ssize_t min_items, max_items, n_best, n_strata
+        Py_ssize_t min_items, max_items, n_best, n_strata, n_in_service
         double threshold, runner_up, cap, beta, accept_rate, goal
         const int64_t[::1] start_items, start_groups, strata
+        const uint8_t[::1] retired  # by slot: GONE or 0
 
     def __init__(self, tables, rule):
         self.profiles, self.n_attributes = tables.profiles, tables.n_attributes
@@ -67,6 +68,8 @@ cdef class Engine:
         self.binary, self.n_strata = rule.binary, rule.n_strata
         self.strata = rule.strata[tables.members] if rule.n_strata else rule.strata
         self.accept_rate, self.goal = rule.accept_rate, rule.goal
+        self.retired = rule.retired[tables.members] * np.uint8(GONE)
+        self.n_in_service = self.n_items - np.count_nonzero(rule.retired)
 
 
 cdef struct Largest:
@@ -94,6 +97,7 @@ cdef class Lanes:
 
         uint64_t key[LANES]
         Py_ssize_t step[LANES]
+        Py_ssize_t earliest_stop[LANES]  # the first step at which the stopping rule applies
         Py_ssize_t n_updates[LANES]
         double total[LANES]
         Py_ssize_t answered_item[LANES]  # -1 where there is nothing to learn
@@ -111,11 +115,11 @@ cdef class Lanes:
         int64_t[::1] candidates, pool
         double[::1] scores, group_scores, largest, shifts
         Py_ssize_t reference_terms
-        bint dead_end
+        bint dead_end, listed  # whether it passed the cap, or came from the start list
 
         bint counting
         int64_t[::1] given
-        double[::1] demand, totals
+        double[::1] selections, totals
         double[::1] seen  # `given` by slot, as of the last `read_counts`
 
     def __init__(self, Engine engine not None, prior, counts, Py_ssize_t width):
@@ -126,7 +130,7 @@ cdef class Lanes:
         self.bounds = common.aligned_zeros(engine.n_groups * width).reshape(-1, width)
         self.loans = np.zeros((engine.n_profiles, width), dtype=np.int32)
         self.likelihood = np.empty((engine.n_profiles * (engine.estimator == MLE), width))
-        self.closed = np.zeros((width, engine.n_items), dtype=np.uint8)
+        self.closed = np.empty((width, engine.n_items), dtype=np.uint8)
         self.candidates = np.empty(engine.n_items + 1, dtype=np.int64)
         self.scores = np.empty(engine.n_items + TILE)
         self.shifts, self.group_scores = np.empty((2, engine.n_items + TILE))
@@ -135,7 +139,7 @@ cdef class Lanes:
         self.largest = np.empty(engine.n_best)
         self.counting = counts is not None
         if self.counting:
-            self.given, self.demand, self.totals = counts
+            self.given, self.selections, self.totals = counts
         self.weights = self.work[engine.first_mass:]
         if engine.index == KL:
             self.work[:engine.n_profiles] = 1
@@ -143,3 +147,8 @@ cdef class Lanes:
             self.weights = np.multiply(self.weights, engine.n_profiles)
         for lane in range(width):
             begin_test(self, lane, 0)
+            reopen_items(self, lane)
+
+
+cdef inline void reopen_items(Lanes lanes, Py_ssize_t lane) noexcept nogil:
+    memcpy(&lanes.closed[lane, 0], &lanes.engine.retired[0], lanes.engine.n_items)

@@ -47,7 +47,7 @@ class ExposureCounts:
     def summary(self) -> dict[str, float]:
         """Return the exposure metrics of `Result.summary`."""
         with self.lock:
-            metrics = exposure_metrics(self.tally.given, self.n_examinees)
+            metrics = exposure_metrics(self.tally.given[~self.bank.retired], self.n_examinees)
             return {"n_examinees": self.n_examinees, **metrics, "dead_ends": self.dead_ends}
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -16,6 +16,8 @@ from cdcat._engine.batch import side_by_side
 from cdcat._engine.seeds import examinee_keys
 from cdcat._engine.step import LiveTest, prepare
 from cdcat._ext.common import Floats, Ints, Reason, Records
+from cdcat._run.diagnosis import default_certainty
+from cdcat._run.evidence import attribute_columns, count_evidence
 from cdcat._run.metrics import exposure_metrics, length_metrics
 from cdcat._util.options import whole_number
 from cdcat.errors import DataError, LimitError
@@ -84,15 +86,16 @@ class Result:
         """Return accuracy (if the truth is known), test length and exposure in a few numbers.
 
         `pccr` and `accr` are the shares of whole profiles and of single attributes classified
-        correctly. `cut_off` is the share of tests that `max_items` ended before the stopping rule.
+        correctly. `cut_off` is the share of tests that ended before the stopping rule was met,
+        at `max_items` or for lack of items.
         """
         summary: dict[str, float] = {"n_examinees": len(self)}
         if self._true_masks is not None:
             summary["pccr"], summary["accr"] = map(float, self._accuracy(self._wrong))
         summary |= length_metrics(self.lengths, self.weights)
-        cut_off = self._mean(self._reasons == Reason.MAX_ITEMS) if self.design.stop else 0
+        cut_off = self._mean(self._reasons != Reason.THRESHOLD) if self.design.stop else 0
         summary["cut_off"] = float(cut_off)
-        summary |= exposure_metrics(self.item_counts, len(self))
+        summary |= exposure_metrics(self.item_counts[~self.bank.retired], len(self))
         summary["dead_ends"] = self.dead_ends
         return summary
 
@@ -179,7 +182,7 @@ class Result:
         return pd.DataFrame(table, self._index(), list(self.bank.items), copy=False)
 
     def to_frame(self) -> pd.DataFrame:
-        """Return one row per examinee: the diagnosis, the test's length and why it ended."""
+        """Return one row per examinee: the diagnosis, its evidence, and how the test ended."""
         import pandas as pd
 
         columns: dict[str, Any] = {
@@ -189,8 +192,14 @@ class Result:
         if self._true_masks is not None:
             columns |= {"truth": self._labels(self._true_masks), "correct": self._wrong == 0}
         columns |= {"length": self.lengths, "stop_reason": self.stop_reasons}
-        for attribute, mastery in zip(self.bank.attributes, self.mastery.T, strict=True):
-            columns[f"mastery_{attribute}"] = mastery
+        columns |= {"n_answered": self.lengths, "n_skipped": np.zeros_like(self.lengths)}
+        is_given = self.item_positions >= 0
+        examinees = np.arange(len(self)).repeat(self.lengths)
+        evidence = count_evidence(
+            self.bank, len(self), examinees, self.item_positions[is_given], self.answers[is_given]
+        )
+        certainty = default_certainty(self.design)
+        columns |= attribute_columns(self.bank, self.mastery, *evidence, certainty)
         return pd.DataFrame(columns, index=self._index())
 
     @cached_property

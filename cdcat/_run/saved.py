@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from cdcat._design.design import Design, IndexFunction, require_design
+from cdcat._design.identity import marks_differ
 from cdcat._run.background import NO_PILOT, SKIPPED, Pilot, Steps
 from cdcat.errors import SessionError
 
@@ -30,6 +31,7 @@ _FIELDS: dict[str, Any] = {
     "counted": bool,
     "exhausted": bool,
 }
+_OPTIONAL_FIELDS: dict[str, Any] = {"code": str, "set_aside": list}
 _SIGNS = {0: "0", 1: "1", SKIPPED: "-", None: "?"}
 _ANSWERS = {sign: answer for answer, sign in _SIGNS.items()}
 
@@ -38,6 +40,7 @@ canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
 
 def dump(design: Design, pilot: Pilot, steps: Steps, **plain: Any) -> str:
     state = plain | {
+        "code": design.code_mark,
         "format": FORMAT,
         "version": VERSION,
         "design": _whole_or_digest(design.to_dict(), LONGEST_DESIGN),
@@ -45,6 +48,9 @@ def dump(design: Design, pilot: Pilot, steps: Steps, **plain: Any) -> str:
         "pilot_rate": pilot.rate,
         "items": list(steps),
         "answers": "".join(_SIGNS[answer] for answer in steps.values()),
+    }
+    state = {
+        field: value for field, value in state.items() if value or field not in _OPTIONAL_FIELDS
     }
     return canonical(state | {"checksum": _digest(canonical(state))})
 
@@ -64,8 +70,8 @@ def load(text: str | bytes) -> dict[str, Any]:
         )
     if state.pop("checksum", None) != _digest(canonical(state)):
         raise damaged("it does not match its checksum")
-    for field, kind in _FIELDS.items():
-        if not isinstance(state.get(field, ...), kind):
+    for field, kind in (_FIELDS | _OPTIONAL_FIELDS).items():
+        if (field in state or field in _FIELDS) and not isinstance(state.get(field, ...), kind):
             raise damaged(f"its field {field!r} is missing or of the wrong type")
     if not state["background"].keys() <= {"prior", "answers", "exclude"}:
         raise damaged("its background has unknown fields")
@@ -92,10 +98,22 @@ def design_of(state: dict[str, Any], given: Design | None, index: IndexFunction 
         if index is not None:
             raise SessionError("give design= or index=, not both: a design holds its index")
         _require_same(saved, require_design(given).to_dict(), "design")
-        return given
-    if isinstance(saved, str):
+    elif isinstance(saved, str):
         raise SessionError("this session's design was too long to save: pass it as design=")
-    return _parsed_design(canonical(saved)) if index is None else Design.from_dict(saved, index)
+    elif index is None:
+        return _parsed_design(canonical(saved))
+    else:
+        given = Design.from_dict(saved, index)
+    require_same_code(state.get("code"), given)
+    return given
+
+
+def require_same_code(saved_mark: str | None, design: Design) -> None:
+    if marks_differ(saved_mark, design.code_mark):
+        raise SessionError(
+            "the code or the settings of your own part of the design have changed since this test "
+            "began: continue it with them as they were"
+        )
 
 
 def pilot_of(state: dict[str, Any], given: Iterable[object] | None) -> Pilot:

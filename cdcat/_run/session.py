@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
+from itertools import compress
 from typing import Any, NamedTuple, NoReturn, Self
 
 import numpy as np
@@ -11,7 +12,6 @@ import numpy as np
 from cdcat._bank.bank import ItemBank, require_bank
 from cdcat._bank.groups import warn_if_undiagnosable
 from cdcat._design.design import Design, IndexFunction, require_design
-from cdcat._design.stopping import AttributeThreshold
 from cdcat._engine.seeds import checked_seed
 from cdcat._engine.step import NO_ITEMS, LiveTest
 from cdcat._engine.tables import floored_prior
@@ -28,7 +28,8 @@ from cdcat._run.background import (
     examinee_key,
 )
 from cdcat._run.counts import ExposureCounts
-from cdcat._run.diagnosis import DEFAULT_CERTAINTY, Diagnosis
+from cdcat._run.diagnosis import Diagnosis, default_certainty
+from cdcat._run.evidence import Integers, count_evidence, statuses
 from cdcat._run.results import STOP_REASONS
 from cdcat._util.options import real_number
 from cdcat.errors import SessionError
@@ -102,24 +103,30 @@ class Session:
         `certainty`. That defaults to the design's `AttributeThreshold`, and otherwise to 0.8.
         """
         if certainty is None:
-            stop = self.design.stop
-            certainty = (
-                stop.threshold if isinstance(stop, AttributeThreshold) else DEFAULT_CERTAINTY
-            )
+            certainty = default_certainty(self.design)
+        certainty = real_number(certainty, "certainty", 0.5, 1, "()", SessionError)
         reason = Reason.EXHAUSTED if self._exhausted else self._test.stop_reason()
         answers = [self._steps[item] for item in self._steps if item not in self._pilot.members]
+        profile, probability, mastery = self._estimate(self._test)
+        answered, right = self._evidence()
+        [status] = statuses(self.bank, np.array([[*mastery.values()]]), answered, certainty)
+        evidence = zip(answered[0].tolist(), right[0].tolist(), strict=True)
         return Diagnosis(
-            *self._estimate(self._test),
+            profile,
+            probability,
+            mastery,
+            status=dict(zip(mastery, status, strict=True)),
+            evidence=dict(zip(mastery, evidence, strict=True)),
             tied_profiles=self._tied_profiles(),
             stop_reason=STOP_REASONS[reason] if reason and self._pending is None else None,
             n_answered=answers.count(0) + answers.count(1),
             n_skipped=answers.count(SKIPPED),
-            certainty=real_number(certainty, "certainty", 0.5, 1, "()", SessionError),
+            certainty=certainty,
         )
 
     def history(self) -> list[Step]:
         """Return each answered or skipped item, in order, with the estimate after it."""
-        test, history = self._fresh_test([]), []
+        test, history = self._fresh_test(), []
         for item, answer in self._steps.items():
             if answer is not None:
                 if scored := item not in self._pilot.members:
@@ -127,6 +134,11 @@ class Session:
                 correct = None if answer == SKIPPED else bool(answer)
                 history.append(Step(item, correct, scored, *self._estimate(test)))
         return history
+
+    @property
+    def set_aside(self) -> list[str]:
+        """The items that failed Sympson-Hetter's lottery in this test, in that order."""
+        return [self._items[place] for place in self._test.set_aside]
 
     def to_json(self) -> str:
         """Return the test's state, which `from_json` continues from in any process."""
@@ -140,6 +152,7 @@ class Session:
             background=self._background.to_dict(),
             counted=self._counted,
             exhausted=self._exhausted,
+            set_aside=self.set_aside,
         )
 
     @classmethod
@@ -166,13 +179,37 @@ class Session:
             )
         design, pilot = saved.design_of(state, design, index), saved.pilot_of(state, pilot_items)
         background = checked_background(bank, pilot, **state["background"])
-        session = cls.__new__(cls)
-        steps = saved.steps_of(state)
-        session._open(
-            bank, design, state["seed"], state["examinee"], counts, pilot, background, steps
+        steps, set_aside = saved.steps_of(state), state.get("set_aside", ())
+        session = cls.resumed(
+            bank,
+            design,
+            state["seed"],
+            state["examinee"],
+            counts,
+            pilot,
+            background,
+            steps,
+            set_aside,
         )
         session._counted, session._exhausted = state["counted"], state["exhausted"]
+        if counts is not None and design.needs_counts and session._counted:
+            session._require_counted(counts)
         return session
+
+    @classmethod
+    def resumed(cls, *state: Any) -> Self:
+        """Rebuild a test from the checked values that `_open` takes, as the store keeps them."""
+        session = cls.__new__(cls)
+        session._open(*state)
+        return session
+
+    def _require_counted(self, counts: ExposureCounts) -> None:
+        offered = [self._places[item] for item in self._steps if item not in self._pilot.members]
+        if not counts.n_examinees or not counts.tally.given[offered].all():
+            raise SessionError(
+                "these counts do not include this test, so its exposure control would start anew: "
+                "pass the ExposureCounts that it began with, or use a Store"
+            )
 
     def _open(
         self,
@@ -184,6 +221,7 @@ class Session:
         pilot: Pilot,
         background: Background,
         steps: Steps,
+        set_aside: Iterable[object] = (),
     ) -> None:
         """Set up a test that has already taken `steps`."""
         _check_counts(counts, bank, design)
@@ -201,17 +239,20 @@ class Session:
         places = [bank.position(item, SessionError) for item in scored]
         if len(places) > design.max_items or not self._excluded.isdisjoint(steps):
             raise saved.damaged("it holds items that this test cannot have offered")
-        self._test = self._fresh_test(places)
+        failed = [bank.position(item, SessionError) for item in set_aside]
+        self._test = self._fresh_test(places, failed)
         for item, place in zip(scored, places, strict=True):
             if (answer := steps[item]) is not None:
                 self._test.record(place, answer)
 
-    def _fresh_test(self, given: list[int]) -> LiveTest:
+    def _fresh_test(self, given: Sequence[int] = (), set_aside: Sequence[int] = ()) -> LiveTest:
         places, (prior, answers, _) = self._places, self._background
         closed = [places[item] for item in (*self._excluded, *self._pilot.items) if item in places]
         arrays = None if self.counts is None else self.counts.tally
         excluded = np.array(closed, dtype=np.int64) if closed else NO_ITEMS
-        test = LiveTest(self.bank, self.design, self._key, arrays, prior, excluded, given)
+        test = LiveTest(
+            self.bank, self.design, self._key, arrays, prior, excluded, given, set_aside
+        )
         for item, answer in answers.items():
             if item not in self._pilot.members:
                 test.record(places[item], answer, False)
@@ -223,7 +264,8 @@ class Session:
             test.kernel.enrol()
             self._counted = True
         if self._pilot.rate and not test.stop_reason():
-            item = self._pilot.due(self._key, self._steps, self._excluded)
+            retired = compress(self._items, self.bank.retired) if self.bank.retired.any() else ()
+            item = self._pilot.due(self._key, self._steps, {*self._excluded, *retired})
         if item is None:
             if (place := test.offer_next()) < 0:
                 self._exhausted = test.reason == Reason.EXHAUSTED
@@ -247,6 +289,15 @@ class Session:
         space = self.bank.layout.space
         by_name = dict(zip(self.bank.attributes, mastery.tolist(), strict=True))
         return space.label(int(space.masks[place])), float(probability), by_name
+
+    def _evidence(self) -> tuple[Integers, Integers]:
+        """Count the answers that the diagnosis rests on, the earlier ones included."""
+        scored = [
+            (0, self._places[item], answer)
+            for item, answer in (self._background.answers | self._steps).items()
+            if answer in (0, 1) and item not in self._pilot.members
+        ]
+        return count_evidence(self.bank, 1, *np.array(scored, dtype=np.intp).reshape(-1, 3).T)
 
     def _tied_profiles(self) -> tuple[str, ...]:
         kernel, space, prior = self._test.kernel, self.bank.layout.space, self._background.prior

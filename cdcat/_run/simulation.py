@@ -2,6 +2,7 @@
 
 import warnings
 from numbers import Number
+from operator import length_hint
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,7 @@ from cdcat._util.labelled import (
 )
 from cdcat._util.options import thread_count, whole_number
 from cdcat.errors import CdcatWarning, DataError, DesignError
-from cdcat.exposure import Priced
+from cdcat.exposure import Priced, SympsonHetter
 
 
 def simulate(
@@ -62,6 +63,7 @@ def simulate(
         sampler = ProfileSampler(source.layout.space.masks, source.prior)
         answers = Simulated(items, np.empty(size, dtype=np.int64), sampler)
     else:
+        refuse_oversized(length_hint(examinees), bank, design)
         answers = Simulated(items, examinee_masks(examinees, source.layout.space, "examinees"))
     checked = None
     if weights is not None:
@@ -139,13 +141,13 @@ def _run(
     counts = ExposureCounts(bank) if design.needs_counts else None
     run = Run(bank, design, answers, seed, counts.tally if counts else None)
     records = run.execute(thread_count(threads), progress)
-    if counts and isinstance(design.exposure, Priced):
+    if counts and isinstance(design.exposure, Priced | SympsonHetter):
         _warn_if_goal_missed(design.exposure, counts)
     dead_ends = counts.dead_ends if counts else 0
     return Result(bank, design, seed, records, truth, dead_ends, weights, labels)
 
 
-def _warn_if_goal_missed(method: Priced, counts: ExposureCounts) -> None:
+def _warn_if_goal_missed(method: Priced | SympsonHetter, counts: ExposureCounts) -> None:
     """Variable length, constraints or missing answers can put a goal out of reach unforeseeably."""
     reached = counts.summary()["overlap"]
     if method.overlap and counts.n_examinees >= 200 and reached > 1.05 * method.overlap:

@@ -148,14 +148,17 @@ def _names(text: str) -> list[str]:
 
 
 def _exposure(text: str) -> str | dict[str, Any]:
-    method, colon, parameter = text.partition(":")
-    if not colon:
+    method, *parameters = text.split(":")
+    if not parameters:
         return method
-    name, _, value = parameter.partition("=")
     try:
-        return {"method": method, name.strip(): int(value) if value.isdigit() else float(value)}
+        pairs = [parameter.split("=") for parameter in parameters]
+        values = {
+            name.strip(): int(value) if value.isdigit() else float(value) for name, value in pairs
+        }
     except ValueError:
         raise DesignError(f"--exposure {text!r} should look like priced:overlap=0.08") from None
+    return {**values, "method": method}
 
 
 def _read_design(path: str) -> dict[str, Any]:

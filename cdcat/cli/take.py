@@ -3,17 +3,22 @@
 import argparse
 import sys
 import unicodedata
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
 from decimal import Decimal, InvalidOperation
+from itertools import compress
 from pathlib import Path
+
+import numpy as np
 
 from cdcat._bank.bank import ItemBank
 from cdcat._design.design import Design
+from cdcat._engine.step import prepare
 from cdcat._run.session import Session
 from cdcat._util.disk import as_path, naming, read_bytes
 from cdcat._util.options import some
 from cdcat.cli import _designs
 from cdcat.cli._output import print_json, printable
+from cdcat.constraints import AttributeMinimum
 from cdcat.data import ARITHMETIC
 from cdcat.errors import BankError, DesignError, SessionError
 from cdcat.files import write_text
@@ -25,8 +30,8 @@ USUAL_CERTAINTY = 0.95
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = (
-        f"Without --max-items or --design, a test has at most {USUAL_LENGTH} items and stops when "
-        f"every attribute is {USUAL_CERTAINTY} certain."
+        f"Without --max-items or --design, a test has at most {USUAL_LENGTH} items, asks about "
+        f"every attribute, and stops when each is {USUAL_CERTAINTY} certain."
     )
     add = parser.add_argument
     add("bank", nargs="?", default=ARITHMETIC, help="a bank file (default: an arithmetic demo)")
@@ -45,7 +50,7 @@ def run(args: argparse.Namespace) -> None:
     texts, keys = _column(bank, args.text, "--text"), _column(bank, args.key, "--key")
     path = as_path(args.save or f"{Path(args.bank).stem}.session.json")
     with redirect_stdout(sys.stderr if args.json else sys.stdout):
-        session = _session(bank, _design(args, bank), args.seed, path)
+        session = _session(bank, args, path)
         if args.bank == ARITHMETIC:
             print(
                 "An arithmetic demo. Its parameters are illustrative, not fitted to real answers."
@@ -82,11 +87,7 @@ def _column(bank: ItemBank, name: str, option: str) -> dict[str, str]:
     return cells
 
 
-def _design(args: argparse.Namespace, bank: ItemBank) -> Design:
-    if args.max_items is None and not args.design:
-        args.max_items = min(USUAL_LENGTH, len(bank))
-        if args.threshold is None and args.attribute_threshold is None:
-            args.attribute_threshold = USUAL_CERTAINTY
+def _design(args: argparse.Namespace) -> Design:
     design, *others = _designs.designs(args).values()
     if others:
         raise DesignError("a test has one design: name one index and one exposure method")
@@ -95,13 +96,34 @@ def _design(args: argparse.Namespace, bank: ItemBank) -> Design:
     return design
 
 
-def _session(bank: ItemBank, design: Design, seed: int | None, path: Path) -> Session:
+def _asking_about_everything(design: Design, bank: ItemBank) -> Design:
+    """Add an item of each attribute that the bank measures, if the test has room for them."""
+    measured = compress(bank.attributes, np.count_nonzero(bank.in_service().q, axis=0))
+    thorough = design.replace(constraints=[AttributeMinimum(dict.fromkeys(measured, 1))])
+    with suppress(DesignError):
+        prepare(bank, thorough)
+        return thorough
+    return design
+
+
+def _session(bank: ItemBank, args: argparse.Namespace, path: Path) -> Session:
+    is_usual = args.max_items is None and not args.design
+    if is_usual:
+        args.max_items = min(USUAL_LENGTH, len(bank.in_service()))
+        if args.threshold is None and args.attribute_threshold is None:
+            args.attribute_threshold = USUAL_CERTAINTY
+    design = _design(args)
     if not path.exists():
-        return Session(bank, design, seed)
+        return Session(
+            bank, _asking_about_everything(design, bank) if is_usual else design, args.seed
+        )
     with naming(path):
         try:
-            session = Session.from_json(read_bytes(path), bank, design=design)
-            if seed not in (None, session.seed):
+            # The usual test goes on under the blueprint that it began with.
+            session = Session.from_json(read_bytes(path), bank, design=None if is_usual else design)
+            if is_usual and session.design.replace(constraints=()) != design:
+                raise SessionError("this session was started with other options")
+            if args.seed not in (None, session.seed):
                 raise SessionError(f"this session has seed {session.seed}")
         except SessionError as error:
             raise SessionError(f"{error}. To start a new test, --save to another file") from None

@@ -21,7 +21,7 @@ from cdcat._run.background import (
     checked_id,
 )
 from cdcat._run.counts import ExposureCounts
-from cdcat._run.diagnosis import Diagnosis
+from cdcat._run.diagnosis import Diagnosis, default_certainty, diagnosis_table
 from cdcat._run.saved import canonical
 from cdcat._run.session import Session, Step
 from cdcat.errors import LimitError, SessionError
@@ -174,24 +174,11 @@ class Exam:
 
     def diagnoses(self) -> pd.DataFrame:
         """Return one row per examinee, like `Result.to_frame`; unfinished tests lack a reason."""
-        import pandas as pd
-
-        tests, rows = self._all_tests(), []
-        for examinee, test in tests.items():
-            found = self._diagnosis(examinee, test)
-            length = found.n_answered + found.n_skipped
-            rows.append(
-                (
-                    found.profile,
-                    found.probability,
-                    length,
-                    found.stop_reason,
-                    *found.mastery.values(),
-                )
-            )
-        columns = ["profile", "probability", "length", "stop_reason"]
-        columns += [f"mastery_{attribute}" for attribute in self.bank.attributes]
-        return pd.DataFrame(rows, pd.Index(list(tests), name="examinee"), columns)
+        found = {
+            examinee: self._diagnosis(examinee, test)
+            for examinee, test in self._all_tests().items()
+        }
+        return diagnosis_table(self.bank, found, default_certainty(self.design))
 
     def _close(self, examinee: str | int, item: object, answer: int) -> None:
         examinee, item = checked_id(examinee, "examinee"), checked_id(str(item), "item")
@@ -242,11 +229,9 @@ class Exam:
         known = json.loads(test.background or NO_BACKGROUND)
         background = checked_background(self.bank, self._pilot, **known)
         counts = counts or ExposureCounts(self.bank)
-        session = Session.__new__(Session)
-        session._open(
+        return Session.resumed(
             self.bank, self.design, self.seed, examinee, counts, self._pilot, background, test.steps
         )
-        return session
 
     def _diagnosis(self, examinee: str, test: _Test, certainty: float | None = None) -> Diagnosis:
         counts = ExposureCounts(self.bank)

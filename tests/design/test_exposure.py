@@ -82,32 +82,18 @@ def test_each_choice_is_the_one_that_the_definition_gives(method, stop):
             counts[item] += 1
 
 
-@pytest.mark.parametrize("method", ["priced", "sympson-hetter"])
-def test_online_methods_follow_their_definitions(method):
-    design = Design(max_items=LENGTH, exposure=method)
-    counts, selections = cdcat.ExposureCounts(BANK), np.zeros(len(BANK))
+def test_priced_follows_its_definition():
+    design, counts = Design(max_items=LENGTH, exposure="priced"), cdcat.ExposureCounts(BANK)
     for row, answers in enumerate(random_responses(BANK, 25, seed=1).to_numpy()):
-        session, given, n = (
-            cdcat.Session(BANK, design, seed=1, examinee=row, counts=counts),
-            [],
-            row + 1,
-        )
-        draws = uniform(examinee_keys(1, row, 1), Stream.ACCEPT, 0, SLOTS)
+        session, given = cdcat.Session(BANK, design, seed=1, examinee=row, counts=counts), []
         for step in range(LENGTH):
             posterior = naive.posterior(BANK, given, answers[given])
-            info = cdcat.item_scores(BANK, posterior)
-            pool = [item for item in range(len(BANK)) if item not in given]
-            acceptance = np.minimum(1, 0.2 * n / np.maximum(selections, 1e-9))
-            if method == "priced":
-                second, top = np.sort(posterior)[-2:]
-                worth = np.exp(-1.25 * (1 - step / LENGTH)) * (top / second) ** 0.25
-                info = worth * info - counts.tally.totals[PRICE] * counts.counts / (n + 20)
-            else:
-                passes = (draws < acceptance) & (5 * counts.counts < n)
-                pool = [item for item in pool if passes[item]] or pool
+            second, top = np.sort(posterior)[-2:]
+            worth = np.exp(-1.25 * (1 - step / LENGTH)) * (top / second) ** 0.25
+            prices = counts.tally.totals[PRICE] * counts.counts / (row + 1 + 20)
+            net = worth * cdcat.item_scores(BANK, posterior) - prices
             item = BANK.position(session.next_item())
-            assert item in best(info, pool)
-            selections[item] = min(selections[item] + 1 / acceptance[item], 2 * n)
+            assert item in best(net, [item for item in range(len(BANK)) if item not in given])
             session.answer(BANK.items[item], correct=bool(answers[item]))
             given.append(item)
 

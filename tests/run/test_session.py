@@ -238,16 +238,17 @@ def three_verdicts(attributes, stop=None):
 def test_a_teacher_can_read_the_diagnosis():
     session = three_verdicts(["add", "carry", "borrow"])
     assert str(session.diagnosis()).splitlines()[:4] == [
-        "Attribute  Status        Chance of mastery",
-        "add        mastered                    90%",
-        "carry      not mastered                10%",
-        "borrow     uncertain                   50%",
+        "Attribute  Status        Right answers  Chance of mastery",
+        "add        mastered             1 of 1                90%",
+        "carry      not mastered         0 of 1                10%",
+        "borrow     not assessed              -                  -",
     ]
     assert "not finished" in str(session.diagnosis())
     assert session.diagnosis(certainty=0.9).status["add"] == "mastered"
     assert session.diagnosis(certainty=0.91).status["add"] == "uncertain"
     strict = three_verdicts(["a", "b", "c"], cdcat.AttributeThreshold(0.95)).diagnosis()
-    assert set(json.loads(json.dumps(strict.to_dict()))["status"].values()) == {"uncertain"}
+    statuses = json.loads(json.dumps(strict.to_dict()))["status"]
+    assert statuses == {"a": "uncertain", "b": "uncertain", "c": "not assessed"}
     with pytest.raises(SessionError, match="certainty"):
         session.diagnosis(certainty=80)
 

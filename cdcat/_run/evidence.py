@@ -1,0 +1,74 @@
+"""What an examinee's answers say about each attribute, and the verdict that they support."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cdcat._bank.bank import ItemBank
+from cdcat._ext.common import SLACK, Floats
+
+DEFAULT_CERTAINTY = 0.8
+STATUSES = np.array(["not assessed", "uncertain", "mastered", "not mastered"], dtype=object)
+
+Integers = NDArray[np.integer[Any]]
+
+
+def count_evidence(
+    bank: ItemBank, n_examinees: int, examinees: Integers, items: Integers, answers: Integers
+) -> tuple[Integers, Integers]:
+    """Return the items answered, and those right, as examinees by attributes.
+
+    The last three arguments have one entry per answer of 0 or 1.
+    """
+    counts = np.empty((len(bank.attributes), n_examinees, 2), dtype=np.int32)
+    bins = 2 * examinees + answers
+    for own, needed in zip(counts, bank.q.T == 1, strict=True):
+        own[:] = np.bincount(bins[needed[items]], minlength=own.size).reshape(-1, 2)
+    wrong, right = counts.T
+    return wrong + right, right
+
+
+def statuses(
+    bank: ItemBank, mastery: Floats, answered: Integers, certainty: float
+) -> NDArray[np.object_]:
+    """Return the verdicts, as examinees by attributes."""
+    is_unsure = np.maximum(mastery, 1 - mastery) < certainty - SLACK
+    cases = [~_assessed(bank, mastery, answered), is_unsure, mastery > 0.5]
+    return STATUSES[np.select(cases, [0, 1, 2], 3)]
+
+
+def attribute_columns(
+    bank: ItemBank, mastery: Floats, answered: Integers, right: Integers, certainty: float
+) -> dict[str, NDArray[Any]]:
+    """Return what every table of diagnoses says about each attribute."""
+    tables = {
+        "mastery": mastery,
+        "status": statuses(bank, mastery, answered, certainty),
+        "answered": answered,
+        "right": right,
+    }
+    return {
+        f"{kind}_{attribute}": column
+        for kind, table in tables.items()
+        for attribute, column in zip(bank.attributes, table.T, strict=True)
+    }
+
+
+def _assessed(bank: ItemBank, mastery: Floats, answered: Integers) -> NDArray[np.bool_]:
+    """Flag the attributes that an answer bears on, directly or through the hierarchy."""
+    assessed = answered > 0
+    if bank.hierarchy:
+        precedes = bank.derived("precedes", lambda: _precedes(bank))
+        assessed |= assessed @ precedes.T  # an item also needs its attributes' prerequisites
+        # Lacking a prerequisite rules out what builds on it. Having it shows nothing.
+        assessed |= (assessed & (mastery < 0.5 - SLACK)) @ precedes
+    return assessed
+
+
+def _precedes(bank: ItemBank) -> NDArray[np.bool_]:
+    """Flag, as attributes by attributes, where one must be mastered before the other."""
+    precedes = np.eye(len(bank.attributes), dtype=bool)
+    for before, after in bank.hierarchy:
+        precedes[bank.attributes.index(before), bank.attributes.index(after)] = True
+    return np.linalg.matrix_power(precedes, len(precedes))

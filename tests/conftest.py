@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -5,6 +6,7 @@ from hypothesis import settings
 
 import cdcat
 
+DATA = Path(__file__).resolve().parent / "data"
 REFERENCE = Path(__file__).resolve().parents[2] / "shared" / "reference"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -16,10 +18,19 @@ def pytest_report_header():
 
 
 @pytest.fixture(scope="session")
+def r_results():
+    """The folder of simulated data, with what the R packages make of them."""
+    return DATA
+
+
+@pytest.fixture(scope="session")
 def reference():
-    """The folder of real data and of the R packages' results."""
+    """The folder of other people's data, which cdcat may not distribute."""
     if not REFERENCE.is_dir():
-        pytest.skip("the reference data is not part of the repository, and is absent here")
+        reason = "needs data that belong to others and are not distributed: ../shared/reference"
+        if os.environ.get("CDCAT_REQUIRE_DATA"):
+            pytest.fail(reason)
+        pytest.skip(reason)
     return REFERENCE
 
 

@@ -2,10 +2,10 @@ import tracemalloc
 from itertools import pairwise, product
 
 import numpy as np
-import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pilots import MIXED, Q, answers_to, make_bank, q_of
 from scipy.optimize import minimize
 from scipy.special import logsumexp, softmax
 
@@ -19,27 +19,6 @@ from cdcat.calibration._likelihood import Estimate
 from cdcat.calibration._mstep import BOUND, Additive, Saturated
 from cdcat.calibration._shrinkage import SHRINKAGE, Prior
 from cdcat.generate import random_bank, random_examinees, random_responses
-
-Q = np.array([row for row in product([0, 1], repeat=3) if any(row)] * 3)
-MIXED = (["dina", "dino", "acdm", "llm", "rrum"] * 5)[: len(Q)]
-
-
-def make_bank(model=MIXED, q=Q, **options):
-    random = np.random.default_rng(1)
-    guess, slip = random.uniform(0.05, 0.25, (2, len(q)))
-    return ItemBank.from_guess_slip(q, guess, slip, model, **options)
-
-
-def answers_to(bank, n_examinees, seed=1, missing=0.0):
-    random = np.random.default_rng(seed)
-    success = bank.success.T[random.choice(len(bank.prior), n_examinees, p=bank.prior)]
-    answers = (random.random(success.shape) < success).astype(float)
-    answers[random.random(success.shape) < missing] = np.nan
-    return pd.DataFrame(answers, columns=bank.items)
-
-
-def q_of(bank):
-    return pd.DataFrame(bank.q, bank.items, bank.attributes)
 
 
 def log_joint(bank, responses):
@@ -175,7 +154,7 @@ def test_prior_information_is_the_curvature_of_its_density():
     )
 
 
-def test_without_monotonicity_a_miskeyed_item_shows_and_attributes_keep_their_sense():
+def test_without_monotonicity_a_miskeyed_item_shows():
     bank = make_bank()
     responses = answers_to(bank, 500)
     responses["item1"] = 1 - responses["item1"]

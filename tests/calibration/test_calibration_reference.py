@@ -1,8 +1,9 @@
-"""Calibration of real data, against R's GDINA."""
+"""Calibration of simulated and of real data, against R's GDINA."""
 
 import json
 from functools import cache
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -11,6 +12,41 @@ import cdcat
 MODELS = ["DINA", "DINO", "ACDM", "LLM", "RRUM", "GDINA", "GDINA_monotone"]
 ECPE = [*MODELS, "GDINA_linear_hierarchy"]
 LINEAR = [("lexical", "cohesive"), ("cohesive", "morphosyntactic")]
+
+
+@pytest.fixture(scope="module")
+def groups(r_results):
+    """Return cdcat's maximum likelihood fits of two simulated groups, and R's results for them."""
+    folder = r_results / "dif"
+    responses = pd.read_csv(folder / "responses.csv")
+    fits = {
+        group: cdcat.calibrate(rows.drop(columns="group"), folder / "q.csv", "gdina", False, "ml")
+        for group, rows in responses.groupby("group")
+    }
+    return fits, json.loads((folder / "results.json").read_text())
+
+
+def test_simulated_groups_get_the_estimates_of_r(groups):
+    fits, expected = groups
+    total = sum(fit.log_likelihood for fit in fits.values())
+    assert total == pytest.approx(expected["log_likelihood"], abs=1e-3)
+    assert sum(fit.n_parameters for fit in fits.values()) == expected["n_parameters"]
+    for group, fit in fits.items():
+        for item, cells in expected["item_probabilities"][group].items():
+            assert fit.bank.probabilities(item) == pytest.approx(cells, abs=1e-3)
+        proportions = dict(zip(fit.bank.profiles, fit.bank.prior, strict=True))
+        assert proportions == pytest.approx(expected["class_probabilities"][group], abs=1e-3)
+
+
+def test_covariances_give_rs_wald_statistics_of_the_gaps_between_groups(groups):
+    fits, expected = groups
+    one, other = fits.values()
+    covariances = [fit._covariances("items") for fit in (one, other)]
+    statistics = {}
+    for position, item in enumerate(one.bank.items):
+        gap = one.bank.levels[position] - other.bank.levels[position]
+        statistics[item] = gap @ np.linalg.solve(sum(own[position] for own in covariances), gap)
+    assert statistics == pytest.approx(expected["wald"], rel=0.01)
 
 
 @pytest.fixture(scope="module")

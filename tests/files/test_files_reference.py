@@ -17,8 +17,8 @@ REFUSED = {
 
 
 @pytest.fixture
-def exports(reference):
-    folder = reference / "r-exports"
+def exports(r_results):
+    folder = r_results / "r-exports"
     listed = json.loads((folder / "expected.json").read_text())["exports"]
 
     def of_kind(kind):
@@ -58,9 +58,9 @@ def test_priors(exports):
 
 
 @pytest.mark.parametrize(("name", "message"), REFUSED.items())
-def test_refusals_say_what_to_do(reference, name, message):
+def test_refusals_say_what_to_do(r_results, name, message):
     with pytest.raises(cdcat.CdcatError, match=message):
-        cdcat.read_bank(reference / "r-exports" / name)
+        cdcat.read_bank(r_results / "r-exports" / name)
 
 
 @pytest.mark.parametrize("folder", ["real/ecpe", "real/fraction", "real/timss11", "cdcatR"])

@@ -19,8 +19,8 @@ from cdcat.generate import kaplan_bank, random_bank, random_responses
 BANK = naive.mixed_bank(60, 4)
 
 
-def test_replay_reproduces_all_of_cdcatrs_traces(reference, capsys):
-    folder = reference / "cdcatR"
+def test_replay_reproduces_all_of_cdcatrs_traces(r_results, capsys):
+    folder = r_results / "cdcatR"
     bank = cdcat.read_bank(folder / "bank.csv", q=folder / "q.csv")
     n_traces = 0
     for run in json.loads((folder / "traces.json").read_text())["runs"]:

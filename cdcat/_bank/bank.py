@@ -6,6 +6,7 @@ import json
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import compress
+from operator import attrgetter
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, Unpack
 
@@ -19,7 +20,7 @@ from cdcat._bank.models import Floats
 from cdcat._bank.profiles import Hierarchy, to_label
 from cdcat._bank.retired import retired_items
 from cdcat._util.labelled import aligned, axis_labels, indexed, read_only
-from cdcat._util.options import ErrorType, suggestion, unique_labels
+from cdcat._util.options import ErrorType, as_label, as_list, shown, suggestion, unique_labels
 from cdcat.errors import BankError, LimitError
 
 if TYPE_CHECKING:
@@ -145,12 +146,15 @@ class ItemBank:
     @classmethod
     def concat(cls, banks: Iterable[ItemBank]) -> ItemBank:
         """Join banks that share their attributes, hierarchy and prior, and no item ID."""
-        parts = list(banks)
+        parts = as_list(banks, "the argument of concat", "banks", BankError)
         if not parts or not all(isinstance(part, ItemBank) for part in parts):
             raise BankError("concat needs a list of one or more banks")
-        for part in parts[1:]:
-            for name in ("attributes", "hierarchy", "prior"):
-                if not np.array_equal(getattr(part, name), getattr(parts[0], name)):
+        # Two hierarchies are the same if they permit the same profiles.
+        shared = {"attributes": "attributes", "hierarchy": "layout.space.masks", "prior": "prior"}
+        for name, member in shared.items():
+            first, *others = map(attrgetter(member), parts)
+            for other in others:
+                if not np.array_equal(first, other):
                     raise BankError(f"banks cannot be joined: they differ in their {name}")
         columns = dict.fromkeys(column for part in parts for column in part.metadata)
         options = parts[0]._options()
@@ -268,9 +272,10 @@ class ItemBank:
     def position(self, item: object, error: ErrorType = BankError) -> int:
         """Return the place of an item ID in `items`."""
         try:
-            return self.positions[str(item)]
+            return self.positions[as_label(item, "item", error)]
         except KeyError:
-            raise error(f"the bank has no item {item!r}{suggestion(item, self.items)}") from None
+            hint = suggestion(item, self.items)
+            raise error(f"the bank has no item {shown(item)}{hint}") from None
 
     def probabilities(self, item: object) -> dict[str, float]:
         """Return an item's chance of success by reduced profile, as `gdina` takes it."""
@@ -382,6 +387,8 @@ def _layout(q: Any, options: BankOptions) -> Layout:
 def _require_probabilities(
     values: Floats, name: str, items: Sequence[str], owners: NDArray[np.intp] | None = None
 ) -> None:
-    for place in np.flatnonzero(~((values >= 0) & (values <= 1)))[:1]:
+    invalid = ~((values >= 0) & (values <= 1))
+    if invalid.any():
+        place = int(invalid.argmax())
         item = items[place if owners is None else owners[place]]
         raise BankError(f"item {item!r} has {name} {values[place]:.10g}, which is not in [0, 1]")

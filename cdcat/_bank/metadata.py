@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import math
+import sys
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from cdcat._util.labelled import as_pandas, axis_labels, is_pandas, per_label
-from cdcat._util.options import unique_labels
+from cdcat._util.options import is_missing, shown, unique_labels
 from cdcat.errors import BankError
 
 if TYPE_CHECKING:
@@ -46,8 +46,10 @@ def _by_item_column(frame: pd.DataFrame, items: Sequence[str]) -> pd.DataFrame:
 
 def _plain(cell: object, column: str) -> Value:
     value = cell.item() if isinstance(cell, np.generic) else cell
-    if isinstance(value, float) and math.isnan(value):
+    if is_missing(value):
         return None
-    if not isinstance(value, Value) or value in (math.inf, -math.inf):
-        raise BankError(f"metadata {column!r} must hold text or finite numbers, not {cell!r}")
+    if not isinstance(value, Value) or (
+        isinstance(value, int | float) and abs(value) > sys.float_info.max
+    ):
+        raise BankError(f"metadata {column!r} must hold text or finite numbers, not {shown(cell)}")
     return value

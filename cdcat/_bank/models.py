@@ -44,17 +44,20 @@ LINKS: dict[str, tuple[Callable[[Floats], Floats], Callable[[Floats], Floats]]] 
 }
 
 
+def model_name(name: object, what: str = "model") -> str:
+    """Return the model that a name stands for. "A-CDM" and "acdm" are the same."""
+    plain = name.replace("-", "").strip() if isinstance(name, str) else name
+    return one_of(plain, what, MODELS, BankError)
+
+
 def model_names(model: Any, items: Sequence[str]) -> tuple[str, ...]:
-    """Return each item's model from one name or one per item. "A-CDM" and "acdm" are the same."""
-
-    def canonical(name: object, what: str) -> str:
-        plain = name.replace("-", "").strip() if isinstance(name, str) else name
-        return one_of(plain, what, MODELS, BankError)
-
+    """Return each item's model from one name or one per item."""
     if isinstance(model, str):
-        return (canonical(model, "model"),) * len(items)
+        return (model_name(model),) * len(items)
     return tuple(
-        str(name) if name in MODELS else canonical(name, f"model of item {item!r}:")
+        str(name)
+        if isinstance(name, str) and name in MODELS
+        else model_name(name, f"model of item {item!r}:")
         for name, item in zip(per_label(model, "model", items), items, strict=True)
     )
 
@@ -111,7 +114,9 @@ def spanning_levels(layout: Layout, models: Sequence[str], low: Floats, high: Fl
     offsets = level_offsets(layout, models)
     levels = np.empty(offsets[-1])
     names = np.array(models)
-    for item in np.flatnonzero((names == "gdina") & (layout.n_required > 1))[:1]:
+    undetermined = (names == "gdina") & (layout.n_required > 1)
+    if undetermined.any():
+        item = undetermined.argmax()
         raise BankError(
             f"guess and slip do not determine G-DINA item {layout.items[item]!r}; "
             "give its probability for each profile"
@@ -181,7 +186,9 @@ def reduced_levels(layout: Layout, table: Floats) -> Floats:
         own = np.zeros((len(items), 2 ** layout.n_required[items[0]]))
         reachable, firsts = np.unique(cells, return_index=True)
         own[:, reachable] = table[items[:, None], firsts]
-        for row, profile in np.argwhere(abs(own[:, cells] - table[items]) > SAME_PROBABILITY)[:1]:
+        differs = abs(own[:, cells] - table[items]) > SAME_PROBABILITY
+        if differs.any():
+            row, profile = np.argwhere(differs)[0]
             first = space.masks[np.argmax(cells == cells[profile])]
             raise BankError(
                 f"item {layout.items[items[row]]!r} has different probabilities for profiles "

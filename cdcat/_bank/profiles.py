@@ -22,7 +22,7 @@ from cdcat._util.labelled import (
     match_labels,
     read_only,
 )
-from cdcat._util.options import ErrorType, some, suggestion
+from cdcat._util.options import ErrorType, as_label, as_list, shown, some, suggestion
 from cdcat.errors import BankError, DataError, LimitError
 
 MAX_ATTRIBUTES = 62
@@ -63,7 +63,7 @@ def parse_label(label: object, n_attributes: int, name: str, error: ErrorType = 
     """Return the mask of a profile string."""
     if not isinstance(label, str) or len(label) != n_attributes or label.strip("01"):
         example = "1".ljust(n_attributes, "0")
-        raise error(f"{name}: {label!r} is not a profile string like {example!r}")
+        raise error(f"{name}: {shown(label)} is not a profile string like {example!r}")
     return int(label, 2)
 
 
@@ -98,6 +98,14 @@ class ProfileSpace:
     @cached_property
     def labels(self) -> tuple[str, ...]:
         return tuple(map(self.label, self.masks.tolist()))
+
+    @cached_property
+    def precedes(self) -> NDArray[np.bool_]:
+        """Attributes by attributes: true where the second cannot be mastered without the first."""
+        direct = np.eye(len(self.attributes), dtype=bool)
+        for before, after in self.hierarchy:
+            direct[self.attributes.index(before), self.attributes.index(after)] = True
+        return read_only(np.linalg.matrix_power(direct, len(direct)))
 
     def label(self, mask: int) -> str:
         return to_label(mask, len(self.attributes))
@@ -179,7 +187,7 @@ def _named_pairs(
     hierarchy: Hierarchy | None, attributes: tuple[str, ...]
 ) -> tuple[tuple[str, str], ...]:
     def named(attribute: object) -> str:
-        if str(attribute) in attributes:
+        if as_label(attribute, "hierarchy", BankError) in attributes:
             return str(attribute)
         is_position = isinstance(attribute, int | np.integer) and not any(
             map(str.isdigit, attributes)
@@ -187,20 +195,21 @@ def _named_pairs(
         if is_position and attribute in range(len(attributes)):
             return attributes[cast(int, attribute)]
         hint = suggestion(attribute, attributes)
-        raise BankError(f"hierarchy: unknown attribute {attribute!r}{hint}")
+        raise BankError(f"hierarchy: unknown attribute {shown(attribute)}{hint}")
 
     if hierarchy is None:
         return ()
-    if isinstance(hierarchy, str | Mapping) or not isinstance(hierarchy, Iterable):
-        raise BankError(f"hierarchy must be a list of (before, after) pairs, not {hierarchy!r}")
+    if isinstance(hierarchy, Mapping):
+        raise BankError("hierarchy must be a list of (before, after) pairs, not a mapping")
     table, pairs = as_pandas(hierarchy, "hierarchy"), []
     if is_pandas(table) and table.ndim == 2:
         if set(table.columns) != {"before", "after"}:
             raise BankError("hierarchy: a frame needs the columns 'before' and 'after'")
         table = table[["before", "after"]].to_numpy().tolist()
-    for pair in table:
-        if not isinstance(pair, tuple | list | np.ndarray) or len(pair) != 2:
-            raise BankError(f"hierarchy: {pair!r} is not a (before, after) pair")
+    for entry in as_list(table, "hierarchy", "(before, after) pairs", BankError):
+        pair = entry.tolist() if isinstance(entry, np.ndarray) else entry
+        if not isinstance(pair, tuple | list) or len(pair) != 2:
+            raise BankError(f"hierarchy: {shown(pair)} is not a (before, after) pair")
         pairs.append((named(pair[0]), named(pair[1])))
     return tuple(dict.fromkeys(pairs))
 
@@ -257,7 +266,9 @@ def examinee_masks(
             )
         masks = to_masks(table)
     if permitted_only and space.hierarchy:
-        for row in np.flatnonzero(space.positions(masks) < 0)[:1]:
+        forbidden = space.positions(masks) < 0
+        if forbidden.any():
+            row = forbidden.argmax()
             profile = space.label(masks[row])
             raise DataError(f"{name}: the hierarchy rules out {profile}, in row {row + 1}")
     return masks

@@ -59,16 +59,8 @@ def _assessed(bank: ItemBank, mastery: Floats, answered: Integers) -> NDArray[np
     """Flag the attributes that an answer bears on, directly or through the hierarchy."""
     assessed = answered > 0
     if bank.hierarchy:
-        precedes = bank.derived("precedes", lambda: _precedes(bank))
+        precedes = bank.layout.space.precedes
         assessed |= assessed @ precedes.T  # an item also needs its attributes' prerequisites
         # Lacking a prerequisite rules out what builds on it. Having it shows nothing.
         assessed |= (assessed & (mastery < 0.5 - SLACK)) @ precedes
     return assessed
-
-
-def _precedes(bank: ItemBank) -> NDArray[np.bool_]:
-    """Flag, as attributes by attributes, where one must be mastered before the other."""
-    precedes = np.eye(len(bank.attributes), dtype=bool)
-    for before, after in bank.hierarchy:
-        precedes[bank.attributes.index(before), bank.attributes.index(after)] = True
-    return np.linalg.matrix_power(precedes, len(precedes))

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from cdcat._util.options import shown
 from cdcat.errors import DataError, DesignError, LimitError, located
 
 MAX_FILE_BYTES = 2**29
@@ -25,9 +26,13 @@ def is_path(value: object) -> bool:
 def as_path(path: FilePath) -> Path:
     if not is_path(path):
         raise DataError(f"expected the path of a file, not {type(path).__name__}")
-    if "\0" in str(path):
-        raise DataError(f"{path!r} is not a file name")
-    return Path(os.path.expanduser(path))
+    try:
+        name = os.fsencode(path)
+    except UnicodeError:
+        name = b""
+    if not name or b"\0" in name:
+        raise DataError(f"{shown(path)} is not a file name")
+    return Path(os.path.expanduser(os.fsdecode(name)))
 
 
 @contextmanager
@@ -63,6 +68,18 @@ def as_text(data: bytes) -> io.TextIOWrapper:
     return io.TextIOWrapper(io.BytesIO(data), found["encoding"], newline="")
 
 
+def require_writable(target: Path) -> None:
+    """Refuse a path, with its links resolved, at which no file can be written."""
+    if not target.parent.is_dir():
+        raise DataError("its folder does not exist")
+    if target.is_symlink():
+        raise DataError("this is a loop of symbolic links")
+    if target.is_dir():
+        raise DataError("this is a folder")
+    if target.exists() and not os.access(target, os.W_OK):
+        raise DataError("the file is read-only")
+
+
 def write_text(path: FilePath, text: str) -> None:
     """Write UTF-8 text atomically: a failure leaves the file as it was."""
     target = as_path(path)
@@ -72,8 +89,7 @@ def write_text(path: FilePath, text: str) -> None:
             target.write_bytes(data)
             return
         target = Path(os.path.realpath(target))
-        if target.exists() and not os.access(target, os.W_OK):
-            raise DataError("the file is read-only")
+        require_writable(target)
         draft = target.with_name(f".cdcat-{os.urandom(8).hex()}.tmp")
         try:
             with draft.open("xb") as stream:

@@ -1,12 +1,13 @@
 """Users' arrays, mappings, frames and series, matched by label where they have any."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set, Sized
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cdcat._util.options import ErrorType, some, unique_labels
+from cdcat._util.options import ErrorType, shown, some, unique_labels
 from cdcat.errors import BankError
 
 # A type with one of these members is a frame or series, or has labels that NumPy would drop.
@@ -119,7 +120,7 @@ def axis_labels(value: Any, axis: int, wanted: Sequence[str] = ()) -> list[Any] 
     if not is_pandas(value) or axis >= value.ndim:
         return None
     labels = value.axes[axis].tolist()
-    if labels != list(range(len(labels))):
+    if not all(isinstance(label, Real) for label in labels) or labels != list(range(len(labels))):
         return labels
     return labels if "0" in wanted and set(wanted) == set(map(str, labels)) else None
 
@@ -144,6 +145,10 @@ def as_numbers(value: Any, name: str, error: ErrorType = BankError) -> NDArray[n
         if is_pandas(value):
             return np.asarray(value.to_numpy(dtype=np.float64, na_value=np.nan))
         plain = list(value.values()) if isinstance(value, Mapping) else value
+        if isinstance(plain, np.ndarray | np.generic) and np.iscomplexobj(plain):
+            raise TypeError("these are complex")
+        if isinstance(plain, np.ma.MaskedArray):
+            return np.ma.filled(plain.astype(np.float64), np.nan)
         return np.asarray(plain, dtype=np.float64)
     except (TypeError, ValueError, OverflowError) as cause:
         is_frame = is_pandas(value) and value.ndim == 2
@@ -173,8 +178,9 @@ def per_label(value: Any, name: str, labels: Sequence[str]) -> list[Any]:
     """Return one object per label, from a sequence or from something labelled."""
     if not isinstance(value, list | tuple | Mapping):
         value = indexed(value, name)
-    if isinstance(value, str) or not hasattr(value, "__len__"):
-        raise BankError(f"{name} must have one entry per item, not {value!r}")
+    is_collection = np.iterable(value) and isinstance(value, Sized)
+    if isinstance(value, str | bytes | Set) or not is_collection:
+        raise BankError(f"{name} must have one entry per item, not {shown(value)}")
     if is_pandas(value) and value.ndim == 2:
         entries = [row.iloc[0] if len(row) == 1 else row for _, row in value.iterrows()]
     else:

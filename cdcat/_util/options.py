@@ -3,12 +3,46 @@
 import difflib
 import os
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Hashable, Iterable
+from contextlib import suppress
 from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
 
 from cdcat.errors import CdcatError
 
 ErrorType = type[CdcatError]
+
+LARGEST_COUNT = 2**63 - 1  # the most that NumPy and databases can hold
+LONGEST_SHOWN = 100
+
+
+def shown(value: object) -> str:
+    """Return a value as a message can quote it: on one short line."""
+    try:
+        text = repr(value)
+    except ValueError:  # Python spells out no integer of thousands of digits
+        return "a value with too many digits"
+    if "\n" in text:
+        return f"a {type(value).__name__}"
+    return text if len(text) <= LONGEST_SHOWN else f"{text[:LONGEST_SHOWN]}..."
+
+
+def is_missing(value: Any) -> bool:
+    """Tell None, NaN, and the NA and NaT of pandas."""
+    if value is None:
+        return True
+    if not isinstance(value, Hashable):
+        return False
+    differs = value != value
+    return bool(differs) if isinstance(differs, bool | np.bool_) else differs is value
+
+
+def true_or_false(value: object, name: str, error: ErrorType = CdcatError) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise error(f"{name} must be True or False, not {shown(value)}")
+    return bool(value)
 
 
 def whole_number(
@@ -21,10 +55,12 @@ def whole_number(
     """Return `value` as an int within the bounds."""
     if isinstance(value, Integral) and not isinstance(value, bool):
         number = int(value)
+        if maximum is None and number > LARGEST_COUNT:
+            maximum = LARGEST_COUNT
         if number >= minimum and (maximum is None or number <= maximum):
             return number
     bounds = f"of at least {minimum}" if maximum is None else f"from {minimum} to {maximum:,}"
-    raise error(f"{name} must be a whole number {bounds}, not {value!r}")
+    raise error(f"{name} must be a whole number {bounds}, not {shown(value)}")
 
 
 def real_number(
@@ -37,12 +73,16 @@ def real_number(
 ) -> float:
     """Return `value` as a float in an interval; `ends` is "[]", "(]", "[)" or "()"."""
     if isinstance(value, Real) and not isinstance(value, bool):
-        number = float(value)
+        try:
+            number = float(value)
+        except OverflowError:
+            number = np.nan
         above = number >= low if ends[0] == "[" else number > low
         below = number <= high if ends[1] == "]" else number < high
         if above and below:
             return number
-    raise error(f"{name} must be a number in {ends[0]}{low:g}, {high:g}{ends[1]}, not {value!r}")
+    interval = f"{ends[0]}{low:g}, {high:g}{ends[1]}"
+    raise error(f"{name} must be a number in {interval}, not {shown(value)}")
 
 
 def one_of(
@@ -52,29 +92,48 @@ def one_of(
     for choice in choices:
         if isinstance(value, str) and value.lower() == choice.lower():
             return choice
-    raise error(
-        f"unknown {name} {value!r}{suggestion(value, choices)} (choices: {', '.join(choices)})"
-    )
+    hint = suggestion(value, choices)
+    raise error(f"unknown {name} {shown(value)}{hint} (choices: {', '.join(choices)})")
 
 
 def suggestion(value: object, choices: Iterable[str]) -> str:
     """Return "; did you mean ...?" if a choice is close to `value`, else nothing."""
-    close = difflib.get_close_matches(str(value), list(choices), n=1)
+    text = value if isinstance(value, str) else shown(value)
+    close = difflib.get_close_matches(text, list(choices), n=1)
     return f"; did you mean {close[0]!r}?" if close else ""
 
 
 def some(labels: Iterable[object], most: int = 5) -> str:
     """List the first few labels, for a message."""
     listed = list(labels)
-    shown = ", ".join(repr(str(label)) for label in listed[:most])
-    return shown if len(listed) <= most else f"{shown} and {len(listed) - most:,} more"
+    first = ", ".join(repr(str(label)) for label in listed[:most])
+    return first if len(listed) <= most else f"{first} and {len(listed) - most:,} more"
+
+
+def as_list(values: Any, name: str, what: str, error: ErrorType = CdcatError) -> list[Any]:
+    """Return the entries of a collection or iterator; text and single values are refused."""
+    if isinstance(values, str | bytes) or not np.iterable(values):
+        raise error(f"{name} must be a list of {what}, not {shown(values)}")
+    return list(values)
+
+
+def as_label(value: object, name: str, error: ErrorType = CdcatError) -> str:
+    """Return one label as text, which is empty if the value is missing."""
+    if isinstance(value, str):
+        return str(value)
+    if is_missing(value):
+        return ""
+    if isinstance(value, Hashable):
+        with suppress(ValueError):  # too many digits
+            return str(value)
+    raise error(f"{name}: {shown(value)} is not a label")
 
 
 def unique_labels(values: object, name: str, error: ErrorType = CdcatError) -> tuple[str, ...]:
     """Return labels as text, refusing blanks and duplicates."""
-    if isinstance(values, str) or not isinstance(values, Iterable):
-        raise error(f"{name} must be a list of labels, not {values!r}")
-    labels = tuple("" if value is None or value != value else str(value) for value in values)
+    if hasattr(values, "to_pylist"):  # Arrow's own scalars do not look missing
+        values = values.to_pylist()
+    labels = tuple(as_label(value, name, error) for value in as_list(values, name, "labels", error))
     for place, label in enumerate(labels, start=1):
         if not label.strip():
             raise error(f"{name}: label number {place} is blank")

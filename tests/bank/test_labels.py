@@ -59,3 +59,33 @@ def test_a_row_key_or_school_subject_is_not_the_examinee(saved, tmp_path):
         np.testing.assert_array_equal(read(person), RESPONSES)
     with pytest.raises(cdcat.DataError, match="differs on every row"):
         read("email")
+
+
+@pytest.mark.parametrize("blank", [pd.NA, pd.NaT, np.nan, None])
+def test_a_missing_label_is_refused(blank):
+    ids = pd.Index([blank, *BANK.items[1:]], dtype=object)
+    for call in (
+        lambda: cdcat.ItemBank.dina(BANK.q, 0.1, 0.1, items=ids),
+        lambda: cdcat.ItemBank.dina(pd.DataFrame(BANK.q, ids), 0.1, 0.1),
+        lambda: cdcat.ItemBank.dina(BANK.q, pd.Series(0.1, ids), 0.1),
+        lambda: BANK.subset(ids),
+        lambda: cdcat.read_responses(RESPONSES, items=ids),
+    ):
+        with pytest.raises(cdcat.CdcatError, match="label number 1 is blank"):
+            call()
+
+
+def test_missing_metadata_of_any_kind_is_none():
+    years = pd.Series([2020, *[None] * 11], BANK.items, dtype="Int64")
+    assert BANK.replace(metadata={"year": years}).metadata["year"] == (2020, *[None] * 11)
+
+
+def test_banks_join_if_their_hierarchies_permit_the_same_profiles():
+    chain = [("A1", "A2"), ("A2", "A3")]
+    first = BANK.subset(BANK.items[:6]).replace(hierarchy=chain)
+    second = BANK.subset(BANK.items[6:])
+    for same in (chain[::-1], [("A1", "A3"), *chain]):
+        joined = cdcat.ItemBank.concat([first, second.replace(hierarchy=same)])
+        assert joined == BANK.replace(hierarchy=chain)
+    with pytest.raises(cdcat.BankError, match="differ in their hierarchy"):
+        cdcat.ItemBank.concat([first, second.replace(hierarchy=chain[:1])])

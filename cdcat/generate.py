@@ -12,18 +12,19 @@ from numpy.typing import NDArray
 from cdcat._bank.bank import MAX_ANSWER_CELLS, ItemBank, require_bank
 from cdcat._bank.groups import kernel_items
 from cdcat._bank.layout import Layout
-from cdcat._bank.models import Floats, by_size, level_offsets, model_names, spanning_levels
+from cdcat._bank.models import Floats, by_size, level_offsets, model_name, spanning_levels
 from cdcat._bank.profiles import MAX_ATTRIBUTES, Hierarchy, examinee_masks, to_masks, to_matrix
 from cdcat._engine.seeds import ProfileSampler, checked_seed, examinee_keys
 from cdcat._ext.common import draw_answers
-from cdcat._util.labelled import aligned, as_numbers
-from cdcat._util.options import one_of, real_number, whole_number
+from cdcat._util.labelled import aligned, as_numbers, indexed
+from cdcat._util.options import one_of, real_number, shown, whole_number
 from cdcat.errors import BankError, DataError, LimitError
 
 if TYPE_CHECKING:
     import pandas as pd
 
 MAX_ITEMS = 10**6
+ROUNDING = 1e-12
 
 # The ranges of the lowest and the highest chance of success (Kaplan et al., 2015, Table 2).
 QUALITIES = {
@@ -82,10 +83,11 @@ def kaplan_bank(
 
 
 def sun_bank(
-    model: str = "dina", n_attributes: int = 4, n_items: int = 480, seed: int | None = None
+    model: ModelMix = "dina", n_attributes: int = 4, n_items: int = 480, seed: int | None = None
 ) -> ItemBank:
     """Return a DINA or RRUM bank of Sun et al. (2021). Other models get DINA's ranges."""
-    if not (isinstance(model, str) and model.lower() == "rrum"):
+    names, shares = _model_shares(model)
+    if set(names[shares > 0]) != {"rrum"}:
         return random_bank(n_items, n_attributes, model, density=0.2, seed=seed)
     rng = _generator(seed, "bank")
     q = _bernoulli_q(rng, *_checked_shape(n_items, n_attributes), density=0.2)
@@ -108,7 +110,7 @@ def kaplan_examinees(
 def random_examinees(
     bank: ItemBank,
     n_examinees: int,
-    correlation: float | None = None,
+    correlation: Any = None,
     mastery: Any = None,
     distribution: Any = None,
     seed: int | None = None,
@@ -116,9 +118,10 @@ def random_examinees(
     """Return profiles as rows of 0 and 1.
 
     They follow the bank's prior, or `distribution` (profile string -> probability). Given
-    `correlation` or `mastery` (one rate, or one per attribute; default 0.5), attributes are instead
-    normal traits with that correlation, cut at those rates. Under a hierarchy an attribute then
-    counts only if its prerequisites are mastered too.
+    `correlation` (one number, or a matrix of attributes by attributes) or `mastery` (one rate, or
+    one per attribute; default 0.5), attributes are instead normal traits with that correlation, cut
+    at those rates. Under a hierarchy an attribute then counts only if its prerequisites are
+    mastered too.
     """
     space, width = require_bank(bank).layout.space, len(bank.attributes)
     size = _checked_size(n_examinees, width)
@@ -132,17 +135,14 @@ def random_examinees(
         raise DataError("give a distribution, or correlation and mastery, but not both")
     from statistics import NormalDist
 
-    shared = real_number(correlation or 0, "correlation", -1 / max(width - 1, 1), 1)
+    root = _correlation_root(0 if correlation is None else correlation, bank.attributes)
     rates = aligned(
         0.5 if mastery is None else mastery, "mastery", bank.attributes, error=DataError
     )
     cuts = [
         NormalDist().inv_cdf(real_number(rate, "mastery", 0, 1, "()")) for rate in rates.tolist()
     ]
-    traits = _generator(seed, "examinees").standard_normal((size, width))
-    # The square root of an equicorrelation matrix scales the mean and the deviations from it.
-    means = traits.mean(axis=1, keepdims=True)
-    traits = math.sqrt(1 - shared) * (traits - means) + math.sqrt(1 + (width - 1) * shared) * means
+    traits = _generator(seed, "examinees").standard_normal((size, width)) @ root
     profiles = (traits < cuts).astype(np.int8)
     place = bank.attributes.index
     while (space.positions(to_masks(profiles)) < 0).any():
@@ -171,6 +171,23 @@ def random_responses(bank: ItemBank, examinees: Any, seed: int | None = None) ->
             kernel_items(bank), keys[rows, None], truth[rows, None], np.arange(len(bank))
         )
     return pd.DataFrame(answers, columns=list(bank.items)).rename_axis("examinee")
+
+
+def _correlation_root(correlation: Any, attributes: Sequence[str]) -> Floats:
+    """Return the symmetric square root of the attributes' correlation matrix."""
+    correlation, width = indexed(correlation, "correlation", DataError), len(attributes)
+    if np.iterable(correlation) and not isinstance(correlation, str):
+        matrix = aligned(correlation, "correlation", attributes, attributes, error=DataError)
+    else:
+        shared = real_number(correlation, "correlation", -1 / max(width - 1, 1), 1)
+        matrix = np.where(np.eye(width), 1, shared)
+    is_bounded = (abs(matrix) <= 1 + ROUNDING).all()
+    if not (is_bounded and np.allclose(matrix, matrix.T) and np.allclose(matrix.diagonal(), 1)):
+        raise DataError("correlation must be symmetric, within [-1, 1], with 1 on its diagonal")
+    variances, directions = np.linalg.eigh(matrix)
+    if variances[0] < -ROUNDING:
+        raise DataError("no traits have these correlations: the matrix has a negative eigenvalue")
+    return (directions * np.sqrt(np.where(variances < ROUNDING, 0, variances))) @ directions.T
 
 
 def _generator(seed: int | None, purpose: str) -> np.random.Generator:
@@ -230,12 +247,17 @@ def _bank(rng: np.random.Generator, layout: Layout, mix: ModelMix, quality: Qual
 
 
 def _mixed_models(rng: np.random.Generator, mix: ModelMix, n_items: int) -> tuple[str, ...]:
+    names, shares = _model_shares(mix)
+    counts = np.diff(np.r_[0, (shares.cumsum() / shares.sum() * n_items).round()]).astype(int)
+    return tuple(rng.permutation(names.repeat(counts)).tolist())
+
+
+def _model_shares(mix: ModelMix) -> tuple[NDArray[np.object_], Floats]:
     listed = (
         list(mix) if isinstance(mix, Sequence | Mapping) and not isinstance(mix, str) else [mix]
     )
-    names = [model_names(str(name), ["any"])[0] for name in listed]
+    names = [model_name(name) for name in listed]
     shares = as_numbers(mix, "model") if isinstance(mix, Mapping) else np.ones(len(names))
-    if not (np.isfinite(shares) & (shares >= 0)).all() or not shares.sum():
-        raise BankError(f"model must name models, with positive shares if any, not {mix!r}")
-    counts = np.diff(np.r_[0, (shares.cumsum() / shares.sum() * n_items).round()]).astype(int)
-    return tuple(rng.permutation(np.array(names, dtype=object).repeat(counts)).tolist())
+    if shares.ndim != 1 or not (np.isfinite(shares) & (shares >= 0)).all() or not shares.any():
+        raise BankError(f"model must name models, with positive shares if any, not {shown(mix)}")
+    return np.array(names, dtype=object), shares

@@ -1,5 +1,6 @@
 import naive
 import numpy as np
+import pandas as pd
 import pytest
 
 import cdcat
@@ -64,3 +65,30 @@ def test_examinees_follow_rates_distributions_and_hierarchies():
 def test_bad_generator_options_are_refused(options):
     with pytest.raises(cdcat.CdcatError):
         random_bank(**options)
+
+
+@pytest.mark.parametrize("name", ["R-RUM", " rrum", ["RRUM"], {"rrum": 1, "dina": 0}])
+def test_suns_bank_is_the_same_under_any_name_of_its_model(name):
+    assert sun_bank(name, seed=1) == sun_bank("rrum", seed=1)
+
+
+def test_a_matrix_of_correlations_is_matched_by_label():
+    bank, order = random_bank(9, 3, seed=1), ["A3", "A1", "A2"]
+    matrix = pd.DataFrame([[1, 0.8, -0.3], [0.8, 1, 0], [-0.3, 0, 1]], order, order)
+    drawn = pd.DataFrame(random_examinees(bank, 40_000, matrix, seed=1), columns=bank.attributes)
+    # Sheppard's formula for two normal traits that are cut at their medians.
+    np.testing.assert_allclose(drawn[order].corr(), 2 / np.pi * np.arcsin(matrix), atol=0.02)
+
+
+@pytest.mark.parametrize(
+    ("matrix", "message"),
+    [
+        (np.eye(2), "shape"),
+        (np.tri(3), "symmetric"),
+        (np.full((3, 3), 0.5), "diagonal"),
+        (1.9 * np.eye(3) - 0.9, "negative eigenvalue"),
+    ],
+)
+def test_a_matrix_that_holds_no_correlations_is_refused(matrix, message):
+    with pytest.raises(cdcat.DataError, match=message):
+        random_examinees(random_bank(9, 3, seed=1), 5, matrix)

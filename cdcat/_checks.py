@@ -69,11 +69,14 @@ def check_bank(
 ) -> BankCheck:
     """Find a bank's gaps and poor items, and simulate the test length that an accuracy needs.
 
+    Retired items take no part.
+
     accuracy: the wanted share of examinees whose whole profile is right. None skips the simulation.
     design: the test to simulate. The default is GDI on up to 60 items.
     examinees: how many to simulate. The default is 5,000, or fewer beyond 11 attributes.
     """
-    space = require_bank(bank).layout.space
+    whole, bank = bank, require_bank(bank).in_service()
+    space = bank.layout.space
     by_length, needed = None, None
     if accuracy is not None:
         accuracy = real_number(accuracy, "accuracy", 0, 1, "(]")
@@ -84,7 +87,7 @@ def check_bank(
         with warnings.catch_warnings():
             # The findings report both in full.
             warnings.filterwarnings("ignore", "the bank cannot separate|the prior is 0")
-            result = simulate(bank, design, examinees=examinees, seed=seed, threads=threads)
+            result = simulate(whole, design, examinees=examinees, seed=seed, threads=threads)
         by_length = result.accuracy_by_length()
         needed = min(by_length.index[by_length["pccr"] >= accuracy].tolist(), default=None)
 
@@ -137,11 +140,13 @@ def _attribute_effects(bank: ItemBank) -> tuple[Floats, Floats]:
     gains, drops = np.zeros((2, *bank.q.shape))
     for item, levels in enumerate(bank.levels):
         required = np.flatnonzero(bank.q[item])
-        if bank.models[item] in TWO_LEVEL_MODELS:
-            gains[item, required], drops[item, required] = (
-                levels[1] - levels[0],
-                levels[0] - levels[1],
-            )
+        model = bank.models[item]
+        if model in TWO_LEVEL_MODELS:
+            # Only an attribute that can come last tips DINA, and one that can come first DINO.
+            order = layout.space.precedes[np.ix_(required, required)]
+            tipping = required[order.sum(axis=1 if model == "dina" else 0) == 1]
+            gains[item, tipping] = levels[1] - levels[0]
+            drops[item, tipping] = levels[0] - levels[1]
             continue
         cells = reachable(int(layout.masks[item]))
         for attribute, bit in zip(required, attribute_bits(len(required)), strict=True):

@@ -83,3 +83,29 @@ def test_bad_input():
         check_bank(ItemBank.dina([[1]], 0.1, 0.1), accuracy=90)
     with pytest.raises(cdcat.CdcatError, match="must be an ItemBank"):
         check_bank("bank.json")
+
+
+@given(
+    st.lists(st.integers(1, 7), min_size=1, max_size=5),
+    st.sampled_from(["dina", "dino"]),
+    st.sampled_from([None, [(0, 1)], [(0, 1), (1, 2)], [(2, 0), (2, 1)]]),
+    st.sampled_from([(0.1, 0.2), (0.8, 0.7)]),
+)
+def test_findings_follow_the_table_whatever_its_model_is_called(masks, model, hierarchy, rates):
+    q = [list(map(int, f"{mask:03b}")) for mask in masks]
+    bank = ItemBank.from_guess_slip(q, *rates, model, hierarchy=hierarchy)
+    tabled = ItemBank.from_profiles(q, bank.to_frame(), hierarchy=hierarchy)
+    named, general = check_bank(bank, None), check_bank(tabled, None)
+    assert named.attributes.equals(general.attributes)
+    assert named.summary() == general.summary()
+
+
+def test_retired_items_take_no_part():
+    bank = ItemBank.dina(
+        [[1, 0], [1, 1], [0, 1]], 0.1, [0.1, 0.1, 0.8], metadata={"retired": [0, 0, 1]}
+    )
+    check = check_bank(bank, examinees=100)
+    assert check.inseparable == [("00", "01")]
+    assert check.weak_items == []
+    assert check.attributes["items"].tolist() == [2, 1]
+    assert len(check.accuracy_by_length) == 2

@@ -13,19 +13,21 @@ from cdcat._bank.models import level_offsets, model_names
 from cdcat._bank.profiles import Hierarchy
 from cdcat._util.disk import is_path
 from cdcat._util.labelled import as_pandas, axis_labels, indexed
-from cdcat._util.options import one_of, real_number, some, thread_count, whole_number
+from cdcat._util.options import one_of, real_number, some, thread_count, true_or_false, whole_number
 from cdcat.calibration._em import Settings, Solution, climb
 from cdcat.calibration._fit import Calibration
 from cdcat.calibration._items import ItemModels
 from cdcat.calibration._likelihood import Answers
 from cdcat.calibration._search import solve
 from cdcat.calibration._shrinkage import SHRINKAGE
-from cdcat.errors import BankError, CdcatError, CdcatWarning, DataError, LimitError
+from cdcat.calibration._unasked import require_measured, with_unasked_attributes
+from cdcat.errors import BankError, CdcatWarning, DataError, LimitError
 from cdcat.files import read_q, read_responses
 from cdcat.files._responses import UNORDERED
 
 MAX_PROFILES = 2**15
 MAX_CELLS = 2**24  # items times profiles
+MAX_SEED = 2**128 - 1  # as much entropy as NumPy's generator keeps
 
 
 def calibrate(
@@ -56,14 +58,13 @@ def calibrate(
     tolerance, max_iterations: EM ends when it gains less log-likelihood than `tolerance`, or
         with a warning after `max_iterations`.
     """
-    if not isinstance(monotone, bool | np.bool_):
-        raise CdcatError(f"monotone must be True or False, not {monotone!r}")
+    monotone = true_or_false(monotone, "monotone")
     settings = Settings(
         shrinkage=SHRINKAGE[one_of(method, "method", SHRINKAGE)],
         tolerance=real_number(tolerance, "tolerance", 0, 1, "(]"),
         max_iterations=whole_number(max_iterations, "max_iterations", 2),
         starts=whole_number(starts, "starts", 0),
-        seed=whole_number(seed, "seed", 0),
+        seed=whole_number(seed, "seed", 0, MAX_SEED),
         threads=thread_count(threads),
     )
     q = read_q(q) if is_path(q) else indexed(q, "q")
@@ -81,7 +82,7 @@ def calibrate(
     answers = Answers.from_table(table.to_numpy())
     _require_answers(answers, items)
 
-    solution, tests = solve(answers, items, settings), None
+    solution, saturated = solve(answers, items, settings), None
     if automatic:
         saturated = Calibration(_bank(solution, fixed), solution, answers, table.index, settings)
         tests = saturated.model_tests()
@@ -90,6 +91,8 @@ def calibrate(
         converged = solution.converged
         solution = climb(answers, simpler, solution.as_start(simpler), settings)
         solution = solution._replace(converged=converged and solution.converged)
+    if fixed is not None:
+        solution = with_unasked_attributes(solution, answers, fixed)
     if not solution.converged:
         warnings.warn(
             f"the calibration did not converge in {max_iterations:,} iterations, so its estimates "
@@ -97,7 +100,7 @@ def calibrate(
             CdcatWarning,
             stacklevel=2,
         )
-    return Calibration(_bank(solution, fixed), solution, answers, table.index, settings, tests)
+    return Calibration(_bank(solution, fixed), solution, answers, table.index, settings, saturated)
 
 
 def _has_item_ids(responses: Any) -> bool:
@@ -133,6 +136,7 @@ def _item_models(
         listed = Layout(q, names, fixed.attributes, hierarchy)
         layout = _joined(fixed, listed)
     _require_within_limits(layout)
+    require_measured(layout)
     models = dict(zip(listed.items, model_names(model, listed.items), strict=True))
     held = {}
     if fixed is not None:

@@ -10,9 +10,11 @@ from scipy.sparse import csr_array, triu
 from cdcat._bank.bank import ItemBank
 from cdcat._bank.models import TWO_LEVEL_MODELS, Floats, Positions
 from cdcat._bank.profiles import to_label, to_matrix
+from cdcat._run.evidence import DEFAULT_CERTAINTY, attribute_columns, count_evidence
 from cdcat.calibration import _inference
 from cdcat.calibration._em import Settings, Solution
 from cdcat.calibration._likelihood import BLOCK_CELLS, Answers, Likelihood
+from cdcat.calibration._unasked import observed_classes
 
 MIN_PAIR_ANSWERS = 30  # the correlation among fewer examinees is mostly noise
 
@@ -45,17 +47,18 @@ class Calibration:
         answers: Answers,
         examinees: pd.Index,
         settings: Settings,
-        model_tests: pd.DataFrame | None = None,
+        saturated: "Calibration | None" = None,
     ) -> None:
         self.bank = bank
         self.log_likelihood = solution.log_likelihood
         self.converged = solution.converged
         self.iterations = solution.iterations
-        self.n_parameters = solution.items.n_parameters + len(bank.prior) - 1
+        n_classes = observed_classes(bank.layout, answers).max() + 1
+        self.n_parameters = solution.items.n_parameters + int(n_classes) - 1
         self.n_examinees = int(np.count_nonzero(np.diff(answers.starts)))
         self._items, self._estimate = solution.items, solution.estimate
         self._answers, self._examinees, self._settings = answers, examinees, settings
-        self._model_tests = model_tests
+        self._saturated = saturated  # the G-DINA fit from which "auto" chose the models
 
     @property
     def aic(self) -> float:
@@ -67,7 +70,7 @@ class Calibration:
 
     @cached_property
     def srmsr(self) -> float:
-        """The root mean square of observed less expected correlations between items.
+        """The root mean square of observed minus expected correlations between items.
 
         A pair counts if at least 30 examinees answered both items, and their answers to each
         vary. The result is NaN if no pair does.
@@ -108,10 +111,19 @@ class Calibration:
 
     @cached_property
     def diagnoses(self) -> pd.DataFrame:
-        """Each examinee's likeliest profile, and its probability."""
-        places, probability, _, _ = self._classification
-        profiles = np.array(self.bank.profiles)[places]
-        return pd.DataFrame({"profile": profiles, "probability": probability}, self._examinees)
+        """Each examinee's likeliest profile, and each attribute's status with its evidence."""
+        places, probability, mastery, _ = self._classification
+        lengths = np.diff(self._answers.starts)
+        examinees = np.arange(len(lengths)).repeat(lengths)
+        items, answers = np.divmod(self._answers.rows, 2)
+        evidence = count_evidence(self.bank, len(lengths), examinees, items, answers)
+        columns = {
+            "profile": np.array(self.bank.profiles)[places],
+            "probability": probability,
+            "n_answered": lengths,
+            **attribute_columns(self.bank, mastery, *evidence, DEFAULT_CERTAINTY),
+        }
+        return pd.DataFrame(columns, self._examinees)
 
     def parameters(self, information: str | None = None) -> pd.DataFrame:
         """Return each estimated item's probabilities and standard errors, by reduced profile.
@@ -139,10 +151,11 @@ class Calibration:
     def model_tests(self, information: str | None = None) -> pd.DataFrame:
         """Return Wald tests of the five simpler models for each G-DINA item, and which is chosen.
 
-        After `model="auto"` these are the tests that made the choice.
+        After `model="auto"` these are tests of the G-DINA fit that came first, and those with the
+        default `information` made the choice.
         """
-        if self._model_tests is not None:
-            return self._model_tests.copy()
+        if self._saturated is not None:
+            return self._saturated.model_tests(information)
         items, covariances, rows = self._items, self._covariances(information), []
         for item in items.reducible():
             success = self._estimate.success[items.span(item)]

@@ -100,7 +100,10 @@ def _scores(
 
 
 def wald_tests(reached: Masks, success: Floats, covariance: Floats) -> dict[str, WaldTest]:
-    """Test each simpler model against one G-DINA item, whose cells are the `reached` profiles."""
+    """Test each simpler model against one G-DINA item, whose cells are the `reached` profiles.
+
+    A model that a hierarchy leaves with a parameter for every cell is no simpler, and has no test.
+    """
     tests = {}
     for model in SUBMODELS:
         if model in TWO_LEVEL_MODELS:
@@ -110,9 +113,11 @@ def wald_tests(reached: Masks, success: Floats, covariance: Floats) -> dict[str,
             design = additive_design(reached)
             values, slope = LINKS[model][0](success), link_slope(model, success)
         contrasts = null_space(design.T).T
+        if not len(contrasts):
+            continue
         departure, gradient = contrasts @ values, contrasts / slope
         statistic = departure @ np.linalg.solve(gradient @ covariance @ gradient.T, departure)
-        p_value = chdtrc(len(contrasts), np.maximum(statistic, 0)) if len(contrasts) else 1.0
+        p_value = chdtrc(len(contrasts), np.maximum(statistic, 0))
         tests[model] = float(statistic), len(contrasts), float(p_value)
     return tests
 

@@ -1,6 +1,7 @@
 """The command line: parse, call, print."""
 
 import argparse
+import io
 import os
 import sys
 import warnings
@@ -27,6 +28,8 @@ COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a label may not fit the output's code page
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
@@ -37,6 +40,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
     except (CdcatError, OSError) as error:
         print(f"cdcat: error: {printable(error)}", file=sys.stderr)
+        return 1
+    except MemoryError:
+        print("cdcat: error: this job needs more memory than the machine has", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("cdcat: interrupted", file=sys.stderr)

@@ -42,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     outputs = [(args.out, ".json"), (args.parameters, ".csv"), (args.mastery, ".csv")]
-    check_outputs([args.responses, args.q or args.q_file], outputs)
+    check_outputs([args.responses, args.q or args.q_file, args.fixed], outputs)
     fit = calibrate(
         args.responses,
         args.q or args.q_file,
@@ -56,7 +56,9 @@ def run(args: argparse.Namespace) -> None:
     if args.parameters:
         write_csv(fit.parameters(), args.parameters)
     if args.mastery:
-        write_csv(pd.concat([fit.diagnoses, fit.mastery], axis=1), args.mastery)
+        likeliest = fit.diagnoses[["profile", "probability"]]
+        evidence = fit.diagnoses.drop(columns=likeliest.columns)
+        write_csv(pd.concat([likeliest, fit.mastery, evidence], axis=1), args.mastery)
     if args.json:
         print_json(
             fit.summary()

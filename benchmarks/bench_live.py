@@ -101,7 +101,7 @@ class ThroughStore:
                         result.item_positions[row], result.answers[row], strict=True
                     )
                 ]
-                connection.execute(steps.insert().values(demand=0, totals=totals), offers)
+                connection.execute(steps.insert().values(selections=0, totals=totals), offers)
         exam.next_item("first")  # reads the counts
 
     def teardown(self, *params):

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property, lru_cache
 from numbers import Integral, Real
 from typing import Any, NamedTuple
+from uuid import UUID
 
 import numpy as np
 
@@ -112,10 +113,12 @@ def checked_answer(item: object, correct: object) -> int:
 
 def checked_id(label: object, name: str) -> str:
     """Return an ID as text that any database can hold."""
+    if isinstance(label, UUID):
+        return str(label)
     if isinstance(label, Integral):
         return str(whole_number(label, name, 0, MAX_SEED, SessionError))
     if not isinstance(label, str) or not label.strip():
-        raise SessionError(f"{name} must be text or a whole number, not {label!r}")
+        raise SessionError(f"{name} must be text, a whole number or a UUID, not {label!r}")
     if len(label) > MAX_ID_LENGTH:
         raise LimitError(f"{name} has {len(label):,} characters; the limit is {MAX_ID_LENGTH}")
     if re.search("[\0\ud800-\udfff]", label):

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Self
 from cdcat._bank.bank import ItemBank
 from cdcat._design.design import Design, IndexFunction
 from cdcat.store._errors import StoreError
+from cdcat.store._forks import between_forks
 
 if TYPE_CHECKING:
     from cdcat.store._exam import Exam
@@ -18,11 +19,12 @@ __all__ = ["Store", "StoreError"]
 
 
 class Store:
-    """A database of exams: the path of a SQLite file, or a SQLite or PostgreSQL URL.
+    """A database of exams: a SQLite file, a SQLite or PostgreSQL URL, or libpq's keywords.
 
     Threads and forked processes may share one `Store`, and any number may open one database.
     """
 
+    @between_forks
     def __init__(self, url: str | os.PathLike[str] = "cdcat.db") -> None:
         if find_spec("sqlalchemy") is None:
             raise StoreError("a Store needs SQLAlchemy: install cdcat with its extra, cdcat[store]")
@@ -32,6 +34,7 @@ class Store:
         self._database = Database(url)
         self._catalog = Catalog(self._database)
 
+    @between_forks
     def exam(
         self,
         name: str,
@@ -50,10 +53,12 @@ class Store:
         """
         return self._catalog.exam(name, bank, design, seed, pilot_items, pilot_rate, index)
 
+    @between_forks
     def exams(self) -> list[str]:
         """Return the names of the exams, oldest first."""
         return self._catalog.names()
 
+    @between_forks
     def close(self) -> None:
         """Release the connections. Everything is already saved."""
         self._database.close()

@@ -1,6 +1,8 @@
 """Creating exams, and opening them again."""
 
 import json
+import re
+import secrets
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -8,6 +10,7 @@ import sqlalchemy as sql
 
 from cdcat._bank.bank import ItemBank, require_bank
 from cdcat._design.design import Design, IndexFunction, require_design
+from cdcat._design.identity import marks_differ
 from cdcat._engine.seeds import checked_seed
 from cdcat._run.background import Pilot, checked_id
 from cdcat._run.counts import ExposureCounts
@@ -28,13 +31,15 @@ class _Row(NamedTuple):
     fingerprint: str
     design: str
     pilot: str
+    code: str | None
 
 
 _NAMED = exams.c.name == sql.bindparam("name")
 _FIND = sql.select(*(exams.c[column] for column in _Row._fields)).where(_NAMED)
 _BANK = sql.select(exams.c.bank).where(_NAMED)
-_NAMES = sql.select(exams.c.name).order_by(exams.c.id)
-_ADD_EXAM = exams.insert().returning(exams.c.id)
+_NAMES = sql.select(exams.c.name).order_by(exams.c.position)
+_IDS = sql.select(exams.c.id)
+_ADD_EXAM = exams.insert()
 _ADD_SNAPSHOT = snapshots.insert()
 
 
@@ -84,7 +89,7 @@ class Catalog:
                 )
             row = self._create(name, bank, design, pilot, given)
         for column, value in given.items():
-            if value is not None and value != getattr(row, column):
+            if value is not None and not _is_same(column, value, getattr(row, column)):
                 part = {"fingerprint": "bank", "pilot": "set of pilot items"}.get(column, column)
                 raise SessionError(
                     f"exam {name!r} is stored with another {part}: open it by its name alone, "
@@ -94,6 +99,12 @@ class Catalog:
             self._opened[row] = self._open(name, row, bank)
         if design is None:
             design = Design.from_dict(json.loads(row.design), index)
+        if marks_differ(row.code, design.code_mark):
+            raise SessionError(
+                f"the code or the settings of your own part of the design have changed since exam "
+                f"{name!r} was created: open it with them as they were, or give the new exam a new "
+                "name"
+            )
         return Exam(self._database, row.id, name, design, row.seed, *self._opened[row])
 
     def _create(
@@ -113,11 +124,13 @@ class Catalog:
             pilot_rate=pilot.rate,
         )
         exam = given | {"name": name, "seed": trial.seed, "pilot": _pilot_text(pilot)}
-        exam["bank"] = bank_to_json(bank)
+        exam |= {"bank": _in_ascii(bank_to_json(bank)), "code": design.code_mark}
         with self._database.transaction(WHOLE_STORE) as transaction:
             if row := _find(transaction, name):  # another worker was quicker
                 return row
-            [(exam["id"],)] = transaction.rows(_ADD_EXAM, **exam)
+            taken = {exam_id for (exam_id,) in transaction.rows(_IDS)}
+            exam |= {"id": _new_id(taken), "position": len(taken) + 1}
+            transaction.run(_ADD_EXAM, **exam)
             transaction.run(_ADD_SNAPSHOT, exam=exam["id"], serial=0, counts=snapshot(counts))
         return _Row._make(exam[column] for column in _Row._fields)
 
@@ -131,6 +144,33 @@ class Catalog:
 
 def _find(transaction: Transaction, name: str) -> _Row | None:
     return next((_Row(*row) for row in transaction.rows(_FIND, name=name)), None)
+
+
+def _new_id(taken: set[int]) -> int:
+    """Draw an ID. After a backup is restored, a worker may still hold the next in sequence."""
+    while True:
+        exam_id = secrets.randbits(31)
+        if exam_id != WHOLE_STORE and exam_id not in taken:
+            return exam_id
+
+
+def _is_same(column: str, given: Any, stored: Any) -> bool:
+    if given == stored:
+        return True
+    return column == "design" and _options_set(given) == _options_set(stored)
+
+
+def _options_set(design: str) -> Any:
+    """Read a design without its unset options, which an earlier release may not have had."""
+    return json.loads(
+        design,
+        object_hook=lambda part: {name: value for name, value in part.items() if value is not None},
+    )
+
+
+def _in_ascii(text: str) -> str:
+    """Escape JSON so that a database in any encoding can hold it."""
+    return re.sub(r"[^\x00-\x7f]+", lambda found: json.dumps(found[0])[1:-1], text)
 
 
 def _pilot_text(pilot: Pilot) -> str:

@@ -1,24 +1,24 @@
-"""Connections, transactions and locks: all that differs between SQLite and PostgreSQL."""
+"""Transactions and locks, on either database."""
 
-import os
-import sqlite3
+from __future__ import annotations
+
 import time
-import weakref
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import sqlalchemy as sql
-from sqlalchemy.exc import ArgumentError, SQLAlchemyError
+from sqlalchemy.exc import SQLAlchemyError
 
-from cdcat.store import _schema
+from cdcat.store import _deadline, _migrations, _schema
+from cdcat.store._address import understand
 from cdcat.store._errors import StoreError
+from cdcat.store._sqlite import Sqlite
 
-PATIENCE = 60  # seconds to wait for a lock
-LOCK_SPACE = int.from_bytes(b"cdca")  # keeps PostgreSQL's advisory locks apart from other programs'
+if TYPE_CHECKING:
+    from cdcat.store._postgres import Postgres
+
 WHOLE_STORE = 0  # the lock for creating tables and exams; each exam has its own, by its ID
-
-_engines: weakref.WeakSet[sql.Engine] = weakref.WeakSet()
 
 
 class Transaction:
@@ -43,148 +43,94 @@ class Transaction:
 
 
 class Database:
+    """Every use of it belongs inside `between_forks`."""
+
     def __init__(self, address: object) -> None:
-        url = _url(address)
-        self.name = url.set(query={}).render_as_string(hide_password=True)
-        self._is_sqlite = url.get_backend_name() == "sqlite"
+        self._backend = _backend(address)
+        self.name, self._engine = self._backend.name, self._backend.engine
         self._is_closed = False
-        self._engine = _sqlite_engine(url) if self._is_sqlite else _postgres_engine(url)
         self._errors = (SQLAlchemyError, self._engine.dialect.loaded_dbapi.Error)
         self._compiled: dict[Any, str] = {}
         try:
-            version = self._prepare()
-        except self._errors as error:
+            self._prepare()
+        except BaseException:
             self.close()
-            raise self._failure(error) from error
-        if version != _schema.VERSION:
-            self.close()
-            raise StoreError(
-                f"{self.name}: the store has schema version {version!r}, and this release reads "
-                f"version {_schema.VERSION}; upgrade cdcat"
-            )
+            raise
 
     @contextmanager
     def transaction(self, lock: int | None = None) -> Iterator[Transaction]:
         """Hold a lock, and commit on leaving. Without a lock, each statement commits itself."""
         if self._is_closed:
             raise StoreError(f"{self.name}: the store is closed")
-        try:
-            # The pool rolls back whatever a returned connection has left open.
-            with closing(self._engine.raw_connection()) as connection:
-                try:
-                    cursor = connection.cursor()
+        # The pool rolls back whatever a returned connection has left open.
+        with self._in_time(), closing(self._engine.raw_connection()) as connection:
+            try:
+                self._backend.check_out(connection)
+                with closing(connection.cursor()) as cursor:
                     if lock is not None:
-                        cursor.execute(self._begin(lock))
+                        cursor.execute(self._backend.begin(lock))
                     yield Transaction(cursor, self._engine.dialect, self._compiled)
-                    connection.commit()
-                except self._errors as error:
-                    if not self._is_sqlite:  # after a restart, the idle connections are dead too
-                        connection.invalidate(error)
-                        self._engine.dispose()
-                    raise
-        except self._errors as error:
-            raise self._failure(error) from error
+                connection.commit()
+            except self._errors as error:
+                self._backend.recover(connection, error)
+                raise
 
     def close(self) -> None:
         self._is_closed = True
-        self._engine.dispose()
+        self._engine.pool.dispose()
 
-    def _begin(self, lock: int) -> str:
-        if self._is_sqlite:
-            return "BEGIN IMMEDIATE"
-        # At this level, a statement after the lock sees all that its last holder wrote. A machine
-        # that vanishes with the lock must lose it before those waiting give up.
-        return (
-            "BEGIN ISOLATION LEVEL READ COMMITTED; "
-            f"SET LOCAL idle_in_transaction_session_timeout = '{PATIENCE // 2}s'; "
-            f"SET LOCAL lock_timeout = '{PATIENCE}s'; "
-            f"SELECT pg_advisory_xact_lock({LOCK_SPACE}, {lock:d})"
-        )
-
-    def _failure(self, error: BaseException) -> StoreError:
-        return StoreError(f"{self.name}: {getattr(error, 'orig', error)}")
-
-    def _prepare(self) -> int | None:
-        """Create the tables unless they exist, and return their version."""
-        with self._engine.connect() as connection:
-            if not sql.inspect(connection).has_table(_schema.schema.name):
-                if self._is_sqlite:
-                    _use_write_ahead_log(connection)
-                connection.exec_driver_sql(self._begin(WHOLE_STORE))
-                if not sql.inspect(connection).has_table(_schema.schema.name):  # nor made meanwhile
-                    _schema.metadata.create_all(connection, checkfirst=False)
-                    connection.execute(_schema.schema.insert(), {"version": _schema.VERSION})
-                connection.exec_driver_sql("COMMIT")
-            return connection.scalar(sql.select(_schema.schema.c.version))
-
-
-def _use_write_ahead_log(connection: sql.Connection) -> None:
-    """Let readers and the writer work at once. SQLite does not wait for this pragma's lock."""
-    deadline = time.monotonic() + PATIENCE
-    while True:
+    @contextmanager
+    def _in_time(self) -> Iterator[None]:
+        """Start the clock on the database's work, and report its failures as the store's."""
+        clock = _deadline.deadline.set(time.monotonic() + _deadline.PATIENCE)
         try:
-            connection.exec_driver_sql("PRAGMA journal_mode = WAL").close()
-            return
-        except sql.exc.OperationalError as error:
-            code = getattr(error.orig, "sqlite_errorcode", None)
-            if code != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                raise
-            time.sleep(0.01)
+            yield
+        except self._errors as error:
+            raise StoreError(f"{self.name}: {getattr(error, 'orig', error)}") from error
+        finally:
+            _deadline.deadline.reset(clock)
+            if self._is_closed:  # by another thread, while this one had a connection
+                self._engine.pool.dispose()
+
+    def _prepare(self) -> None:
+        """Create the tables, or bring them up to date, in one transaction."""
+        with self._in_time(), self._engine.connect() as connection:
+            version = self._version(connection)
+            self._backend.configure(connection)
+            if version == _schema.VERSION:
+                return
+            try:
+                connection.exec_driver_sql(self._backend.begin(WHOLE_STORE))
+                _migrations.upgrade(connection, self._version(connection))  # another may have begun
+                connection.exec_driver_sql("COMMIT")
+            except sql.exc.DBAPIError as error:
+                if version is None:
+                    raise
+                raise StoreError(
+                    f"{self.name}: the store is unchanged, since it could not be upgraded from "
+                    f"schema version {version}: {error.orig}"
+                ) from error
+
+    def _version(self, connection: sql.Connection) -> int | None:
+        """Return the version of the tables, or None if there are none."""
+        if not sql.inspect(connection).has_table(_schema.schema.name):
+            return None
+        version = connection.scalar(sql.select(_schema.schema.c.version))
+        if version not in range(1, _schema.VERSION + 1):
+            raise StoreError(
+                f"{self.name}: the store has schema version {version!r}, and this release reads "
+                f"up to version {_schema.VERSION}; upgrade cdcat"
+            )
+        return version
+
+    def __reduce__(self) -> NoReturn:
+        raise StoreError("a Store or an exam is not pickled: open the store in the other process")
 
 
-def _url(address: object) -> sql.URL:
-    if not isinstance(address, str | os.PathLike) or not os.fspath(address) or "\0" in str(address):
-        raise StoreError(f"a store needs a path or a database URL, not {address!r}")
-    text = os.fspath(address)
-    if "://" not in text:
-        return sql.URL.create("sqlite", database=os.path.expanduser(text))
-    try:
-        url = sql.make_url(text)
-    except (ArgumentError, ValueError):  # the message must not repeat a password
-        raise StoreError("the store's URL should look like postgresql://user@host/name") from None
-    if url.drivername in ("postgres", "postgresql", "postgresql+psycopg"):
-        return url.set(drivername="postgresql+psycopg")
-    if url.drivername not in ("sqlite", "sqlite+pysqlite"):
-        raise StoreError(f"a store's URL starts with sqlite or postgresql, not {url.drivername!r}")
-    return url
+def _backend(address: object) -> Sqlite | Postgres:
+    place = understand(address)
+    if isinstance(place, str):
+        return Sqlite(place)
+    from cdcat.store._postgres import Postgres
 
-
-def _sqlite_engine(url: sql.URL) -> sql.Engine:
-    arguments = {"timeout": PATIENCE, "check_same_thread": False}
-    options = {"connect_args": arguments, "paramstyle": "named", "poolclass": sql.QueuePool}
-    if url.database in (None, "", ":memory:"):  # it lives in its one connection
-        return _engine(url, pool_size=1, max_overflow=0, **options)
-    engine = _engine(url, **options)
-    sql.event.listen(engine, "connect", lambda new, _: new.execute("PRAGMA synchronous = FULL"))
-    _engines.add(engine)
-    return engine
-
-
-def _postgres_engine(url: sql.URL) -> sql.Engine:
-    try:
-        engine = _engine(url)
-    except ImportError:
-        raise StoreError(
-            "PostgreSQL needs psycopg: install cdcat with its extra, cdcat[postgres]"
-        ) from None
-    _engines.add(engine)
-    return engine
-
-
-def _engine(url: sql.URL, **options: Any) -> sql.Engine:
-    try:
-        return sql.create_engine(
-            url, isolation_level="AUTOCOMMIT", pool_timeout=PATIENCE, **options
-        )
-    except (ArgumentError, ValueError):
-        raise StoreError(f"this is not a valid {url.get_backend_name()} URL") from None
-
-
-def _disconnect() -> None:
-    """Close idle connections before a fork: neither database lets two processes share one."""
-    for engine in list(_engines):
-        engine.dispose()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_disconnect)
+    return Postgres(place)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
+from uuid import UUID
 
 import numpy as np
 import sqlalchemy as sql
@@ -26,7 +27,9 @@ from cdcat._run.saved import canonical
 from cdcat._run.session import Session, Step
 from cdcat.errors import LimitError, SessionError
 from cdcat.store._database import Database, Transaction
-from cdcat.store._ledger import LAST_SERIAL, Ledger
+from cdcat.store._errors import StoreError
+from cdcat.store._forks import between_forks
+from cdcat.store._ledger import LAST_STEP, Ledger, Offer, StepId
 from cdcat.store._schema import exams, sessions, steps
 
 if TYPE_CHECKING:
@@ -34,13 +37,17 @@ if TYPE_CHECKING:
 
 NO_BACKGROUND = "{}"
 
+Examinee = str | int | UUID
+
 _EXAM = sql.bindparam("exam_id", type_=sql.Integer)
 _EXAMINEE = sql.bindparam("examinee_id", type_=sql.Text)
-_COLUMNS = (steps.c.serial, steps.c.item, steps.c.answer, sessions.c.background)
-# Starting from the exam's row gives the last serial for a new examinee too, in one statement.
+_COLUMNS = (steps.c.serial, steps.c.item, steps.c.answer, steps.c.set_aside, sessions.c.background)
+_LAST = LAST_STEP.subquery()
+# Starting from the exam's row gives its last step for a new examinee too, in one statement.
 _ONE_TEST = (
-    sql.select(*_COLUMNS, LAST_SERIAL.correlate(None).scalar_subquery())
+    sql.select(*_COLUMNS, _LAST.c.serial, _LAST.c.mark)
     .select_from(exams)
+    .outerjoin(_LAST, sql.true())
     .outerjoin(sessions, (sessions.c.exam == exams.c.id) & (sessions.c.examinee == _EXAMINEE))
     .outerjoin(steps, (steps.c.exam == exams.c.id) & (steps.c.examinee == _EXAMINEE))
     .where(exams.c.id == _EXAM)
@@ -49,7 +56,7 @@ _ALL_TESTS = (
     sql.select(*_COLUMNS, sessions.c.examinee)
     .select_from(sessions.outerjoin(steps))
     .where(sessions.c.exam == _EXAM)
-    .order_by(steps.c.serial.nulls_last(), sessions.c.examinee)
+    .order_by(steps.c.serial.is_(None), steps.c.serial, sessions.c.examinee)
 )
 _ADD_SESSION = sessions.insert()
 _ANSWER = steps.update().where(
@@ -64,6 +71,14 @@ _SAID = {0: "a wrong answer", 1: "a right answer", SKIPPED: "a skip"}
 class _Test(NamedTuple):
     background: str | None  # None if the examinee is new
     steps: Steps
+    set_aside: list[str]
+
+    def add(self, item: str | None, answer: int | None, set_aside: str | None) -> None:
+        """Take in a row of the steps; a test without steps has one row of NULLs."""
+        if item is not None:
+            self.steps[item] = answer
+        if set_aside is not None:
+            self.set_aside.extend(json.loads(set_aside))
 
 
 class Exam:
@@ -86,9 +101,10 @@ class Exam:
         self.name, self.bank, self.design, self.seed = name, bank, design, seed
         self._database, self._id, self._pilot, self._ledger = database, exam_id, pilot, ledger
 
+    @between_forks
     def start(
         self,
-        examinee: str | int,
+        examinee: Examinee,
         *,
         prior: Any = None,
         answers: Any = None,
@@ -98,7 +114,7 @@ class Exam:
         examinee = checked_id(examinee, "examinee")
         known = checked_background(self.bank, self._pilot, prior, answers, exclude)
         background = canonical(known.to_dict())
-        self._session(examinee, _Test(background, {}))  # refuses what the constraints rule out
+        self._session(examinee, _Test(background, {}, []))  # refuses what the constraints rule out
         with self._database.transaction(self._id) as transaction:
             stored = self._read(transaction, examinee)[0].background
             if stored is None:
@@ -109,7 +125,8 @@ class Exam:
                     "answers or other exclusions"
                 )
 
-    def next_item(self, examinee: str | int) -> str | None:
+    @between_forks
+    def next_item(self, examinee: Examinee) -> str | None:
         """Start or resume a test: return the ID of the item to ask, or None at the end."""
         examinee = checked_id(examinee, "examinee")
         with self._database.transaction(self._id) as transaction:
@@ -118,41 +135,47 @@ class Exam:
                 return next(reversed(test.steps))
             if test.background is None:
                 self._add(transaction, examinee, NO_BACKGROUND)
-            last, counts = self._ledger.counts(transaction, last)
-            item = self._session(examinee, test, counts).next_item()
+            counts = self._ledger.counts(transaction, last)
+            session = self._session(examinee, test, counts)
+            item = session.next_item()
             if item is None:
                 return None
-            is_scored = item not in self._pilot.members
-            self._ledger.append(transaction, last + 1, examinee, item, is_scored, counts)
-        self._ledger.remember(last + 1, counts)
+            set_aside = session.set_aside[len(test.set_aside) :]
+            offer = Offer(examinee, item, item not in self._pilot.members, set_aside)
+            step = self._ledger.append(transaction, last, offer, counts)
+        self._ledger.remember(step, counts)
         return item
 
-    def answer(self, examinee: str | int, item: object, correct: bool) -> None:
+    def answer(self, examinee: Examinee, item: object, correct: bool) -> None:
         """Record an answer to the pending item. The same answer again changes nothing."""
         self._close(examinee, item, checked_answer(item, correct))
 
-    def skip(self, examinee: str | int, item: object) -> None:
+    def skip(self, examinee: Examinee, item: object) -> None:
         """Pass over the pending item, as `Session.skip` does."""
         self._close(examinee, item, SKIPPED)
 
-    def diagnosis(self, examinee: str | int, certainty: float | None = None) -> Diagnosis:
+    @between_forks
+    def diagnosis(self, examinee: Examinee, certainty: float | None = None) -> Diagnosis:
         """Return an examinee's result so far, as `Session.diagnosis` does."""
         return self._diagnosis(*self._begun(examinee), certainty)
 
-    def history(self, examinee: str | int) -> list[Step]:
+    @between_forks
+    def history(self, examinee: Examinee) -> list[Step]:
         """Return an examinee's answers in order, as `Session.history` does."""
         return self._session(*self._begun(examinee)).history()
 
+    @between_forks
     def counts(self) -> ExposureCounts:
         """Return a copy of the exposure counts."""
         with self._database.transaction() as transaction:
-            [(last,)] = transaction.rows(LAST_SERIAL, exam_id=self._id)
-            return self._ledger.counts(transaction, last)[1]
+            return self._ledger.counts(transaction, self._last_step(transaction))
 
+    @between_forks
     def summary(self) -> dict[str, float]:
         """Return the number of examinees and the exposure metrics of `Result.summary`."""
         return self.counts().summary()
 
+    @between_forks
     def responses(self) -> pd.DataFrame:
         """Return the answers as examinees by items, pilot items last, with NaN for none."""
         import pandas as pd
@@ -178,9 +201,11 @@ class Exam:
             examinee: self._diagnosis(examinee, test)
             for examinee, test in self._all_tests().items()
         }
-        return diagnosis_table(self.bank, found, default_certainty(self.design))
+        with between_forks:  # not around the loop, which a fork would have to wait for
+            return diagnosis_table(self.bank, found, default_certainty(self.design))
 
-    def _close(self, examinee: str | int, item: object, answer: int) -> None:
+    @between_forks
+    def _close(self, examinee: Examinee, item: object, answer: int) -> None:
         examinee, item = checked_id(examinee, "examinee"), checked_id(str(item), "item")
         step = {"exam_id": self._id, "examinee_id": examinee, "item_id": item, "answer": answer}
         # Only a pending item lacks an answer, so of two racing answers exactly one finds a row.
@@ -198,15 +223,25 @@ class Exam:
     def _add(self, transaction: Transaction, examinee: str, background: str) -> None:
         transaction.run(_ADD_SESSION, exam=self._id, examinee=examinee, background=background)
 
-    def _read(self, transaction: Transaction, examinee: str) -> tuple[_Test, int]:
-        """Return an examinee's test, and the number of the exam's last step."""
+    def _read(self, transaction: Transaction, examinee: str) -> tuple[_Test, StepId]:
+        """Return an examinee's test, and the exam's last step."""
         rows = transaction.rows(_ONE_TEST, exam_id=self._id, examinee_id=examinee)
+        if not rows:
+            raise StoreError(
+                f"{self._database.name}: exam {self.name!r} is no longer in the store, as after "
+                "restoring an older backup; open or create it again"
+            )
         rows.sort()  # ORDER BY would tempt the database to walk the whole exam by its serials
-        offered = {item: answer for _, item, answer, _, _ in rows if item is not None}
-        background, last = rows[0][3:]
-        return _Test(background, offered), last
+        background, serial, mark = rows[0][4:]
+        test = _Test(background, {}, [])
+        for row in rows:
+            test.add(*row[1:4])
+        return test, StepId(serial or 0, mark)
 
-    def _begun(self, examinee: str | int) -> tuple[str, _Test]:
+    def _last_step(self, transaction: Transaction) -> StepId:
+        return self._read(transaction, "")[1]  # no examinee has a blank ID
+
+    def _begun(self, examinee: Examinee) -> tuple[str, _Test]:
         examinee = checked_id(examinee, "examinee")
         with self._database.transaction() as transaction:
             test = self._read(transaction, examinee)[0]
@@ -214,14 +249,17 @@ class Exam:
             raise SessionError(f"examinee {examinee!r} has not started exam {self.name!r}")
         return examinee, test
 
+    @between_forks
     def _all_tests(self) -> dict[str, _Test]:
         tests: dict[str, _Test] = {}
         with self._database.transaction() as transaction:
             rows = transaction.rows(_ALL_TESTS, exam_id=self._id)
-        for _, item, answer, background, examinee in rows:
-            test = tests.get(examinee) or tests.setdefault(examinee, _Test(background, {}))
-            if item is not None:
-                test.steps[item] = answer
+            if not rows:
+                self._last_step(transaction)  # fails if the exam itself is gone
+        for _, item, answer, set_aside, background, examinee in rows:
+            if examinee not in tests:
+                tests[examinee] = _Test(background, {}, [])
+            tests[examinee].add(item, answer, set_aside)
         return tests
 
     def _session(self, examinee: str, test: _Test, counts: ExposureCounts | None = None) -> Session:
@@ -230,9 +268,18 @@ class Exam:
         background = checked_background(self.bank, self._pilot, **known)
         counts = counts or ExposureCounts(self.bank)
         return Session.resumed(
-            self.bank, self.design, self.seed, examinee, counts, self._pilot, background, test.steps
+            self.bank,
+            self.design,
+            self.seed,
+            examinee,
+            counts,
+            self._pilot,
+            background,
+            test.steps,
+            test.set_aside,
         )
 
+    @between_forks
     def _diagnosis(self, examinee: str, test: _Test, certainty: float | None = None) -> Diagnosis:
         counts = ExposureCounts(self.bank)
         counts.tally.totals[EXAMINEES] = 1

@@ -1,4 +1,4 @@
-"""The store's tables. docs/live.md describes them."""
+"""The store's tables. docs/store.md describes them, and `_migrations` leads to them."""
 
 from sqlalchemy import (
     BigInteger,
@@ -14,7 +14,7 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
-VERSION = 1
+VERSION = 2
 
 metadata = MetaData()
 
@@ -23,13 +23,15 @@ schema = Table("cdcat_schema", metadata, Column("version", Integer, nullable=Fal
 exams = Table(
     "cdcat_exams",
     metadata,
-    Column("id", Integer, primary_key=True),
+    Column("id", Integer, primary_key=True, autoincrement=False),
     Column("name", Text, nullable=False, unique=True),
     Column("seed", BigInteger, nullable=False),
     Column("fingerprint", Text, nullable=False),
     Column("design", Text, nullable=False),
     Column("pilot", Text, nullable=False),
     Column("bank", Text, nullable=False),
+    Column("position", Integer),
+    Column("code", Text),
 )
 
 sessions = Table(
@@ -50,8 +52,10 @@ steps = Table(
     Column("item", Text, primary_key=True),
     Column("serial", BigInteger, nullable=False),
     Column("answer", SmallInteger),
-    Column("demand", Double),
+    Column("selections", Double),
     Column("totals", Text, nullable=False),
+    Column("set_aside", Text),
+    Column("mark", BigInteger),
     ForeignKeyConstraint(["exam", "examinee"], [sessions.c.exam, sessions.c.examinee]),
     UniqueConstraint("exam", "serial"),
     sqlite_with_rowid=False,

@@ -244,8 +244,8 @@ def test_reports_equal_replay_and_feed_calibration():
 
 
 def test_a_later_schema_is_refused(url, store):
-    query(url, "UPDATE cdcat_schema SET version = 2")
-    with pytest.raises(StoreError, match=r"version 2.*upgrade"):
+    query(url, "UPDATE cdcat_schema SET version = 99")
+    with pytest.raises(StoreError, match=r"version 99.*upgrade"):
         Store(url)
 
 

@@ -19,6 +19,7 @@ from cdcat.errors import LimitError, SessionError
 
 MAX_ID_LENGTH = 256
 SKIPPED = -1  # an answer is 0, 1, this, or None while its item is pending
+_NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 
 Steps = dict[str, int | None]  # the items offered, in order, with their answers
 
@@ -113,15 +114,15 @@ def checked_answer(item: object, correct: object) -> int:
 
 def checked_id(label: object, name: str) -> str:
     """Return an ID as text that any database can hold."""
-    if isinstance(label, UUID):
-        return str(label)
-    if isinstance(label, Integral):
-        return str(whole_number(label, name, 0, MAX_SEED, SessionError))
     if not isinstance(label, str) or not label.strip():
+        if isinstance(label, UUID):
+            return str(label)
+        if isinstance(label, Integral):
+            return str(whole_number(label, name, 0, MAX_SEED, SessionError))
         raise SessionError(f"{name} must be text, a whole number or a UUID, not {label!r}")
     if len(label) > MAX_ID_LENGTH:
         raise LimitError(f"{name} has {len(label):,} characters; the limit is {MAX_ID_LENGTH}")
-    if re.search("[\0\ud800-\udfff]", label):
+    if _NOT_TEXT.search(label):
         raise SessionError(f"{name} {label!r} holds a NUL or a lone surrogate, which is not text")
     return str(label)
 

@@ -70,7 +70,8 @@ class Database:
                     if lock is not None:
                         cursor.execute(self._backend.begin(lock))
                     yield Transaction(cursor, self._engine.dialect, self._compiled)
-                connection.commit()
+                if lock is not None:
+                    connection.commit()
             except self._errors as error:
                 self._backend.recover(connection, error)
                 raise

@@ -15,6 +15,7 @@ from cdcat._design.design import Design
 from cdcat._ext.common import EXAMINEES
 from cdcat._run.background import (
     SKIPPED,
+    Background,
     Pilot,
     Steps,
     checked_answer,
@@ -36,18 +37,17 @@ if TYPE_CHECKING:
     import pandas as pd
 
 NO_BACKGROUND = "{}"
+_NOTHING_KNOWN = Background(None, {}, ())
 
 Examinee = str | int | UUID
 
 _EXAM = sql.bindparam("exam_id", type_=sql.Integer)
 _EXAMINEE = sql.bindparam("examinee_id", type_=sql.Text)
 _COLUMNS = (steps.c.serial, steps.c.item, steps.c.answer, steps.c.set_aside, sessions.c.background)
-_LAST = LAST_STEP.subquery()
 # Starting from the exam's row gives its last step for a new examinee too, in one statement.
 _ONE_TEST = (
-    sql.select(*_COLUMNS, _LAST.c.serial, _LAST.c.mark)
+    sql.select(*_COLUMNS, *LAST_STEP)
     .select_from(exams)
-    .outerjoin(_LAST, sql.true())
     .outerjoin(sessions, (sessions.c.exam == exams.c.id) & (sessions.c.examinee == _EXAMINEE))
     .outerjoin(steps, (steps.c.exam == exams.c.id) & (steps.c.examinee == _EXAMINEE))
     .where(exams.c.id == _EXAM)
@@ -264,8 +264,9 @@ class Exam:
 
     def _session(self, examinee: str, test: _Test, counts: ExposureCounts | None = None) -> Session:
         """Rebuild a test. Without counts, whatever it offers is counted nowhere."""
-        known = json.loads(test.background or NO_BACKGROUND)
-        background = checked_background(self.bank, self._pilot, **known)
+        background = _NOTHING_KNOWN
+        if test.background and test.background != NO_BACKGROUND:
+            background = checked_background(self.bank, self._pilot, **json.loads(test.background))
         counts = counts or ExposureCounts(self.bank)
         return Session.resumed(
             self.bank,

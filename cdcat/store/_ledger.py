@@ -19,12 +19,16 @@ from cdcat.store._schema import snapshots, steps
 SNAPSHOT_EVERY = 500
 
 _EXAM = sql.bindparam("exam_id", type_=sql.Integer)
-LAST_STEP = (
-    sql.select(steps.c.serial, steps.c.mark)
+# The fields of the last step's ID. As one joined table, they would take SQLite longer.
+LAST_STEP = [
+    sql.select(column)
     .where(steps.c.exam == _EXAM)
     .order_by(steps.c.serial.desc())
     .suffix_with("LIMIT 1")  # `limit` would make a parameter of the number
-)
+    .correlate(None)
+    .scalar_subquery()
+    for column in (steps.c.serial, steps.c.mark)
+]
 _BETWEEN = (
     sql.select(steps.c.mark, steps.c.item, steps.c.selections, steps.c.set_aside, steps.c.totals)
     .where(steps.c.exam == _EXAM)

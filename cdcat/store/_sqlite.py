@@ -52,7 +52,7 @@ class Sqlite:
         """Make a connection from the pool ready for a transaction."""
         self._require_same_file()
         # The wait for the connection itself is taken off the wait for a lock.
-        milliseconds = int(1000 * round(_deadline.seconds_left(), 1))
+        milliseconds = 100 * round(10 * _deadline.seconds_left())
         if connection.info.get("busy_timeout") != milliseconds:
             connection.execute(f"PRAGMA busy_timeout = {milliseconds}").close()
             connection.info["busy_timeout"] = milliseconds

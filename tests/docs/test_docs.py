@@ -6,6 +6,7 @@ from functools import reduce
 from pathlib import Path
 
 import pytest
+from api_reference import reference_names
 
 import cdcat
 from cdcat.cli import main
@@ -36,23 +37,6 @@ def test_the_reference_lists_every_public_name():
     reference = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
     assert [name for name in cdcat.__all__ if name not in reference] == []
     assert all(hasattr(cdcat, name) for name in cdcat.__all__)
-
-
-def reference_names():
-    """Yield the names in the first column of the reference's tables, each with its full path."""
-    reference = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
-    for heading, rows in re.findall(r"^\| (.+?) \|.*\n\|---.*\n((?:\|.*\n)+)", reference, re.M):
-        if heading == "Environment variable":
-            continue
-        for cell in re.findall(r"^\| (.+?) \|", rows, re.MULTILINE):
-            owner, path = "ItemBank." if heading == "Member of a bank" else "", ""
-            for joint, name in re.findall(r"(with )?`([\w.]+)[^`]*`", cell):
-                if joint:  # `Design`, with `replace`, `to_dict`
-                    owner = f"{path}."
-                is_sibling = name.startswith(".")  # `generate.random_bank`, `.sun_bank`
-                path = (path.rpartition(".")[0] if is_sibling else owner) + name
-                if name != "len":
-                    yield path
 
 
 def test_every_name_in_the_reference_exists():

@@ -6,21 +6,25 @@ each of the study's conditions, is one series. Bands and bars span 1.96 standard
 
 from __future__ import annotations
 
+import itertools
 import math
+import sys
 import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from importlib import import_module
+from inspect import signature
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from cdcat._run.results import Result
-from cdcat._util.options import one_of
+from cdcat._util.options import one_of, unique_labels, whole_number
 from cdcat.errors import CdcatError, DataError
-from cdcat.study._conditions import describe
 from cdcat.study._details import DETAILS, PERIOD, Average
-from cdcat.study._result import GROUPS, StudyResult
+from cdcat.study._labels import describe
+from cdcat.study._pairs import GROUPS
+from cdcat.study._result import StudyResult
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -151,31 +155,30 @@ def mastery_history(result: Result, ax: Axes | None = None, examinee: int = 0) -
 
 def panels(
     plot: Callable[..., Axes],
-    result: StudyResult,
+    result: Source,
     by: Sequence[str] = ("bank", "population"),
     columns: int = 3,
     most: int | None = None,
     **options: Any,
 ) -> Figure:
-    """Return a plot for each value of the columns `by`, up to `most`. Each row has one scale."""
-    by = [
-        one_of(name, "column", result.conditions.columns.tolist())
-        for name in ([by] if isinstance(by, str) else by)
-    ]
-    levels = result.conditions[by].dropna().drop_duplicates()
-    levels = levels.sort_values(by, key=lambda column: column.factorize()[0])
-    titled = [name for name in by if levels[name].nunique() > 1]
-    chosen: list[Any] = levels[:most].to_dict("records")
+    """Return a plot for each value of a study's columns `by`, or for each `Result`, up to `most`.
+
+    Each row has one scale.
+    """
+    _require_plot(plot, options)
+    columns = whole_number(columns, "columns")
+    most = None if most is None else whole_number(most, "most", 1, sys.maxsize)
+    sources = _split(result, by) if isinstance(result, StudyResult) else _results(result).items()
+    chosen = list(itertools.islice(sources, most))
     columns = 2 if len(chosen) == 4 and columns == 3 else min(columns, len(chosen))
     rows = math.ceil(len(chosen) / columns)
     figure = _matplotlib("figure").Figure(layout="constrained")
     figure.get_layout_engine().set(h_pad=0.08, w_pad=0.08)
     entries: dict[str, Any] = {}
     axes = [figure.add_subplot(rows, columns, place + 1) for place in range(len(chosen))]
-    for ax, level in zip(axes, chosen, strict=True):
-        plot(result.select(**level), ax, **options)
-        title = textwrap.fill(", ".join(str(level[name]) for name in titled), 45)
-        ax.set_title(title, fontsize="medium", parse_math=False)
+    for ax, (title, source) in zip(axes, chosen, strict=True):
+        plot(source, ax, **options)
+        ax.set_title(textwrap.fill(title, 45), fontsize="medium", parse_math=False)
         if legend := ax.get_legend():
             texts = (text.get_text() for text in legend.get_texts())
             entries |= dict(zip(texts, legend.legend_handles, strict=True))
@@ -188,6 +191,28 @@ def panels(
         height += 0.25 * math.ceil(len(entries) / n_columns)
     figure.set_size_inches(width, height)
     return figure
+
+
+def _require_plot(plot: Any, options: Mapping[str, Any]) -> None:
+    try:
+        signature(plot).bind("source", "ax", **options)
+    except (TypeError, ValueError) as error:
+        raise DataError(f"panels cannot call plot(source, ax, **options): {error}") from None
+
+
+def _split(result: StudyResult, by: Any) -> Iterator[tuple[str, StudyResult]]:
+    """Yield a title and the study's part for each value of the columns `by`."""
+    known = result.conditions.columns.tolist()
+    listed = by if np.iterable(by) and not isinstance(by, str) else [by]
+    by = list(dict.fromkeys(one_of(name, "column", known) for name in listed))
+    levels = result.conditions[by].dropna().drop_duplicates()
+    if levels.empty:
+        raise DataError("by must name one column or more, in which some condition has values")
+    levels = levels.sort_values(by, key=lambda column: column.factorize()[0])
+    titled = [name for name in by if levels[name].nunique() > 1]
+    records: list[Any] = levels.to_dict("records")
+    for level in records:
+        yield ", ".join(str(level[name]) for name in titled), result.select(**level)
 
 
 def _share_scales(axes: list[Axes], columns: int) -> None:
@@ -210,7 +235,20 @@ def _matplotlib(module: str) -> Any:
 
 
 def _axes(ax: Axes | None) -> Axes:
-    return _matplotlib("pyplot").subplots(layout="constrained")[1] if ax is None else ax
+    if ax is None:
+        return _matplotlib("pyplot").subplots(layout="constrained")[1]
+    if not isinstance(ax, _matplotlib("axes").Axes):
+        raise DataError(f"ax must be a matplotlib Axes, not {type(ax).__name__}")
+    return ax
+
+
+def _results(source: Any) -> dict[str, Result]:
+    results = {describe(source.design): source} if isinstance(source, Result) else source
+    if not (isinstance(results, Mapping) and {*map(type, results.values())} == {Result}):
+        raise DataError("a plot needs a Result, a mapping from label to Result, or a StudyResult")
+    return dict(
+        zip(unique_labels(list(results), "results", DataError), results.values(), strict=True)
+    )
 
 
 def _series(source: Source, name: str) -> dict[str, pd.DataFrame]:
@@ -220,16 +258,13 @@ def _series(source: Source, name: str) -> dict[str, pd.DataFrame]:
         telling = [group for group in GROUPS if table[group].nunique() > 1] or ["design"]
         parts = table.groupby(telling, sort=False)
         return {"; ".join(map(str, labels)): part for labels, part in parts}
-    results = {describe(source.design): source} if isinstance(source, Result) else source
-    if not (isinstance(results, Mapping) and {*map(type, results.values())} == {Result}):
-        raise DataError("a plot needs a Result, a mapping from label to Result, or a StudyResult")
     return {
-        str(label): pd.DataFrame(
+        label: pd.DataFrame(
             [result.summary()]
             if name == "summary"
             else Average(DETAILS[name]).add(DETAILS[name].measure(result)).columns()
         )
-        for label, result in results.items()
+        for label, result in _results(source).items()
     }
 
 

@@ -66,12 +66,14 @@ def test_kaplans_results_lie_one_item_off(tmp_path, monkeypatch, capsys):
     page = (tmp_path / "report.html").read_text("utf-8")
     assert all(f">Table {number}. " in page for number in (1, 3, 4, 5, 6, 7, 8, 9))
     assert page.count("needs matplotlib") == 4
+    assert {path.stem for path in tmp_path.glob("*.csv")} == set(kaplan2015.SECTIONS)
 
 
 @compiled_only
 def test_suns_orderings_hold_on_average_over_banks():
     main_study = sun2021.studies()["main"]
-    designs = {name: one for name, one in main_study.designs.items() if "priced" not in name}
+    designs = main_study.designs
+    del designs["priced, max_items=25"], designs["priced, max_items=40"]
     assert len(main_study.banks) * len(designs) == 48
     assert {one.max_exposure for name, one in designs.items() if "rp" not in name} == {None}
     summary = cdcat.Study(main_study.banks, designs, 2000, replications=2).run().summary()
@@ -99,6 +101,7 @@ def test_suns_command_writes_every_table(tmp_path, capsys):
     assert [len(tables[f"table{number}"]) for number in range(1, 5)] == [28] * 4
     assert set(read_csv(tmp_path / "pilot.csv")["max_items"]) == {10, 15, 20}
     assert (tmp_path / "tradeoff.svg").exists()
+    assert {path.stem for path in tmp_path.glob("*.[cs][sv][vg]")} == set(sun2021.SECTIONS)
     usage = pd.DataFrame(tables["table4"]).pivot(index=["model", "max_items"], columns="method")
     n_holding = (usage["chi2", "sdbs"].round(3) > usage["chi2", "rp"].round(3)).sum()
     (claim,) = (
@@ -113,3 +116,13 @@ def test_suns_command_writes_every_table(tmp_path, capsys):
 def test_a_size_of_zero_is_refused(capsys, option, message):
     assert main(["reproduce", "kaplan2015", option, "0"]) == 1
     assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("paper", ["kaplan2015", "sun2021"])
+@pytest.mark.parametrize("name", ["table1.csv", "report.html"])
+def test_a_file_of_the_user_s_is_not_replaced(tmp_path, capsys, paper, name):
+    (tmp_path / name).write_text("mine")
+    size = ["--banks", "1", "--examinees", "6"]
+    assert main(["reproduce", paper, "--out", str(tmp_path), *size]) == 1
+    assert name in capsys.readouterr().err
+    assert (tmp_path / name).read_text() == "mine"

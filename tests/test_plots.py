@@ -96,6 +96,13 @@ def test_panels_share_a_scale_and_a_legend(study):
     assert [text.get_text() for text in figure.legends[0].get_texts()] == ["gdi", "kl"]
 
 
+def test_panels_of_results(result):
+    (only,) = plots.panels(plots.mastery_history, result, examinee=4).axes
+    assert [line.get_xydata()[-1, 1] for line in only.lines] == pytest.approx(result.mastery[4])
+    figure = plots.panels(plots.usage_by_period, {"one": result, "other": result})
+    assert [ax.get_title() for ax in figure.axes[:2]] == ["one", "other"]
+
+
 def test_the_report_draws_every_detail(study, tmp_path):
     study.select(model="dina").write_report(tmp_path / "report.html")
     assert (tmp_path / "report.html").read_text("utf-8").count("<img") == 7

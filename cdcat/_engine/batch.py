@@ -30,6 +30,7 @@ class Simulated(NamedTuple):
 
 
 Answers = Simulated | NDArray[np.int8]  # or recorded ones: examinees by items, -1 for none
+Progress = bool | Callable[[int], object]  # a bar, or a call with each chunk's number of tests
 
 
 def refuse_oversized(n_examinees: int, bank: ItemBank, design: Design, longest: int = 0) -> None:
@@ -73,7 +74,7 @@ class Run:
         # With a stopping rule most tests end early, so a chunk keeps only the columns it used.
         self.trimmed: list[tuple[slice, NDArray[np.int32], NDArray[np.int8]]] = []
 
-    def execute(self, n_threads: int, progress: bool) -> Records:
+    def execute(self, n_threads: int, progress: Progress) -> Records:
         if self.is_stepwise or self.counts is not None:
             n_threads = 1
         chunk = self._chunk_size(n_threads)
@@ -191,7 +192,10 @@ def _step_arrays(n_examinees: int, length: int) -> tuple[NDArray[np.int32], NDAr
 
 
 @contextmanager
-def _progress_bar(total: int, shown: bool) -> Iterator[Callable[[int], object]]:
+def _progress_bar(total: int, shown: Progress) -> Iterator[Callable[[int], object]]:
+    if callable(shown):
+        yield shown
+        return
     if not shown:
         yield lambda done: None
         return

@@ -6,19 +6,25 @@ import base64
 import io
 import json
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
+import numpy as np
+
 from cdcat._util.disk import FilePath
+from cdcat._util.labelled import is_pandas
+from cdcat._util.options import whole_number
+from cdcat.errors import DataError
 from cdcat.files import write_text
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
+MAX_DIGITS = 17
 SPREADS = ("_se", "_sd")
 DIGITS = {"length": 2, "chi2": 1, "dead_ends": 1}  # by the end of a column's name; otherwise 3
 
@@ -49,6 +55,20 @@ class Section:
     digits: int | None = None
     draw: Callable[[], Figure] | None = None
 
+    def __post_init__(self) -> None:
+        if not (isinstance(self.title, str) and isinstance(self.text, str)):
+            raise DataError("a section's title and text must be text")
+        if not (self.draw is None or callable(self.draw)):
+            raise DataError("a section's draw must be a function that returns a figure")
+        whole_number(self.keys, "keys", 0, error=DataError)
+        if self.digits is not None:
+            whole_number(self.digits, "digits", 0, MAX_DIGITS, DataError)
+        columns = [] if self.table is None else _checked_columns(self.table)
+        if self.across is not None and not (
+            isinstance(self.across, Hashable) and self.across in columns
+        ):
+            raise DataError(f"across must be a column of the table, not {self.across!r}")
+
     @cached_property
     def svg(self) -> str | None:
         """The figure, or None if there is none or matplotlib is missing."""
@@ -63,7 +83,10 @@ class Section:
             warnings.catch_warnings(),
         ):
             warnings.filterwarnings("ignore", "Glyph .* missing")
-            self.draw().savefig(stream, format="svg", metadata={"Date": None})
+            figure = self.draw()
+            if not hasattr(figure, "savefig"):
+                raise DataError(f"draw must return a Figure, not {type(figure).__name__}")
+            figure.savefig(stream, format="svg", metadata={"Date": None})
         return stream.getvalue()
 
 
@@ -83,12 +106,28 @@ def write_report(
     environment.filters["base64"] = lambda text: base64.b64encode(text.encode()).decode()
     environment.filters["json"] = lambda value: json.dumps(value, ensure_ascii=False)
     page = environment.get_template("report.html.j2").render(
-        title=title,
-        sections=list(sections),
-        records=[result.record for result in results],
+        title=str(title),
+        sections=_all_of(sections, Section, "sections must be a list of Section"),
+        records=[
+            result.record
+            for result in _all_of(results, Recorded, "results must be a list of StudyResult")
+        ],
         layout=_layout,
     )
     write_text(path, page)
+
+
+def _all_of(given: Any, kind: Any, complaint: str) -> list[Any]:
+    listed = list(given) if np.iterable(given) else [None]
+    if not all(isinstance(entry, kind) for entry in listed):
+        raise DataError(complaint)
+    return listed
+
+
+def _checked_columns(table: Any) -> list[Any]:
+    if not (is_pandas(table) and table.ndim == 2 and table.columns.is_unique):
+        raise DataError("a section's table must be a pandas DataFrame with distinct columns")
+    return list(table.columns)
 
 
 def _layout(section: Section) -> dict[str, Any]:
@@ -101,30 +140,39 @@ def _layout(section: Section) -> dict[str, Any]:
     ]
     is_number = {name: table[name].dtype.kind in "iuf" for name in names}
     keys, values = names[: section.keys], names[section.keys :]
-    groups = table[section.across].unique().tolist() if section.across else [None]
+    has_groups = section.across is not None
+    groups = list(dict.fromkeys(map(str, table[section.across]))) if has_groups else [""]
     rows: dict[Any, dict[Any, list[tuple[str, str, bool]]]] = {}
     for place, record in enumerate(table.to_dict("records")):
         key = tuple(str(record[name]) for name in keys)
         cells = [(*_cell(record, name, section.digits), is_number[name]) for name in values]
-        row = rows.setdefault((None if section.across else place, key), {})
-        row[record.get(section.across)] = cells
+        row = rows.setdefault((None if has_groups else place, key), {})
+        row[str(record.get(section.across, ""))] = cells
     blank = [("–", "", True)] * len(values)
     return {
         "keys": keys,
-        "groups": groups if section.across else [],
+        "groups": groups if has_groups else [],
         "values": [(name, is_number[name]) for name in values],
         "rows": [(key, [row.get(one, blank) for one in groups]) for (_, key), row in rows.items()],
     }
 
 
+def _is_missing(value: Any) -> bool:
+    import pandas as pd
+
+    return pd.isna(value) is True
+
+
 def _cell(record: dict[str, Any], name: str, digits: int | None) -> tuple[str, str]:
     value = record[name]
-    if value is None or value != value:
+    if _is_missing(value):
         return "–", ""
     if not isinstance(value, float):
         return str(value), ""
     if digits is None:
         digits = next((count for end, count in DIGITS.items() if str(name).endswith(end)), 3)
     spreads = (record.get(f"{name}{end}") for end in SPREADS)
-    spread = next((f"{one:.{digits}f}" for one in spreads if one is not None and one == one), "")
+    spread = next(
+        (f"{one:.{digits}f}" for one in spreads if isinstance(one, int | float) and one == one), ""
+    )
     return f"{value:z.{digits}f}".replace("-", "−"), spread

@@ -2,24 +2,27 @@
 
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from cdcat import plots
 from cdcat._report.page import Section, write_report
-from cdcat._util.disk import FilePath
-from cdcat.study._result import GROUPS, StudyResult
+from cdcat._util.disk import FilePath, naming, read_bytes
+from cdcat.study._pairs import GROUPS
+from cdcat.study._result import StudyResult
 
 MAX_PANELS = 12
 MEASURES = {
     "pccr": "the share of whole profiles classified correctly",
     "accr": "the share of single attributes classified correctly",
     "mean_length": "the mean number of items",
-    "cut_off": "the share of tests that reached max_items before their stopping rule",
+    "cut_off": "the share of tests that ended before their stopping rule was met",
     "chi2": "the scaled χ² of the exposure rates, 0 for even use",
     "overlap": "the share of items that two examinees have in common",
     "max_exposure": "the share of examinees who saw the most used item",
     "dead_ends": "how often the exposure cap left no item",
 }
+RARE = ("cut_off", "dead_ends")  # shown only if they happened
 FIGURES: dict[str, tuple[str, Any]] = {
     "accuracy_by_length": ("Accuracy by test length", plots.accuracy_by_length),
     "accuracy_by_profile": ("Accuracy by profile", plots.accuracy_by_profile),
@@ -35,11 +38,20 @@ def write_study_report(result: StudyResult, path: FilePath) -> None:
     write_report(path, result.record["title"], sections(result), [result])
 
 
+def is_study_report(path: Path) -> bool:
+    """Tell a page that `write_study_report` wrote from any other file."""
+    with naming(path):
+        page = read_bytes(path) if path.is_file() else b""
+    return b'<h2 id="section-1">Summary</h2>' in page and b"<h2>What was run</h2>" in page
+
+
 def brief(result: StudyResult, table: Any, errors: bool = True) -> Any:
     """Return the columns of a summary, or of differences, that a reader looks at first."""
     summary = result.summary()
     labels = [name for name in GROUPS if name == "design" or summary[name].nunique() > 1]
-    shown = [name for name in MEASURES if summary[name].any()]
+    shown = [name for name in MEASURES if name not in RARE or summary[name].any()]
+    if "baseline" in table:
+        labels.append("baseline")
     ends = ("", "_se") if errors else ("",)
     return table[labels + [name + end for name in shown for end in ends]]
 
@@ -58,8 +70,7 @@ def sections(result: StudyResult) -> Iterator[Section]:
     if len(differences):
         yield Section(
             "Paired differences",
-            f"Each design less “{differences['baseline'].iloc[0]}”, on the same banks, examinees "
-            "and answers.",
+            "Each design minus its baseline, on the same banks, examinees and answers.",
             brief(result, differences),
         )
         yield _figure(result, "Accuracy against overlap", plots.accuracy_against_overlap)

@@ -11,7 +11,7 @@ from cdcat._bank.bank import ItemBank, require_bank
 from cdcat._bank.groups import kernel_items, warn_if_undiagnosable
 from cdcat._bank.profiles import examinee_masks
 from cdcat._design.design import Design, IndexFunction, require_design
-from cdcat._engine.batch import Answers, Run, Simulated, refuse_oversized
+from cdcat._engine.batch import Answers, Progress, Run, Simulated, refuse_oversized
 from cdcat._engine.seeds import ProfileSampler, checked_seed
 from cdcat._engine.step import custom_scores, prepare
 from cdcat._ext.common import Floats, Ints, Items
@@ -39,7 +39,7 @@ def simulate(
     *,
     true_bank: ItemBank | None = None,
     weights: Any = None,
-    progress: bool = False,
+    progress: Progress = False,
 ) -> Result:
     """Give adaptive tests to simulated examinees.
 
@@ -50,7 +50,8 @@ def simulate(
     true_bank: the items as they really behave, if `bank` only estimates them. The answers and the
         drawn profiles come from it.
     weights: one positive weight per examinee, for accuracy and length.
-    progress: show a progress bar on long runs.
+    progress: show a progress bar on long runs. A function is instead called with the number of
+        tests in each chunk that ends, and may raise to stop the run.
     """
     require_bank(bank), require_design(design)
     source = bank if true_bank is None else require_bank(true_bank, "true_bank")
@@ -133,7 +134,7 @@ def _run(
     truth: Ints | None,
     seed: int | None,
     threads: int | None,
-    progress: bool,
+    progress: Progress,
     labels: Any,
     weights: Floats | None = None,
 ) -> Result:

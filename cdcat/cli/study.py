@@ -2,13 +2,14 @@
 
 import argparse
 import sys
-from pathlib import Path
 from typing import Any
 
-from cdcat._report.study import brief
+from cdcat._report.study import brief, is_study_report
+from cdcat._util.disk import as_path
 from cdcat.cli import version
 from cdcat.cli._output import print_json, print_table, printable
 from cdcat.study import Study
+from cdcat.study._result import REPORT_FILE, require_absent
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,9 +35,13 @@ def print_where(out: str | None) -> None:
 
 def run(args: argparse.Namespace) -> None:
     study = Study.from_toml(args.study)
+    report = None if args.out is None else as_path(args.out) / REPORT_FILE
+    has_report = report is not None and is_study_report(report)  # which the run writes again
+    if report and not has_report:
+        require_absent(report)
     result = study.run(args.out, **run_options(args))
-    if args.out is not None:
-        result.write_report(Path(args.out, "report.html"))
+    if report and not has_report:
+        result.write_report(report)
     summary = result.summary()
     if args.json:
         differences = result.differences().to_dict("records")

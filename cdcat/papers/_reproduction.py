@@ -5,13 +5,15 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from inspect import signature
 from typing import Any
 
 import pandas as pd
 
+from cdcat._util.options import one_of
 from cdcat.files import write_csv, write_text
 from cdcat.study import Section, Study, StudyResult, write_report
+from cdcat.study._result import REPORT_FILE, made_folder, require_absent
 
 Folder = str | os.PathLike[str] | None
 
@@ -31,23 +33,32 @@ class Reproduction:
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the tables as CSV, the figures as SVG (given matplotlib), and the report."""
-        path = Path(folder).expanduser()
-        path.mkdir(parents=True, exist_ok=True)
+        path = made_folder(folder)
         for name, table in self.tables.items():
             write_csv(table.reset_index(drop=True), path / f"{name}.csv")
         for name, section in self.sections.items():
             if section.svg:
                 write_text(path / f"{name}.svg", section.svg)
-        write_report(
-            path / "report.html", self.title, self.sections.values(), self.results.values()
-        )
+            elif section.draw:  # an earlier run's figure must not pass for this one's
+                (path / f"{name}.svg").unlink(missing_ok=True)
+        write_report(path / REPORT_FILE, self.title, self.sections.values(), self.results.values())
 
 
-def run_all(studies: Mapping[str, Study], out: Folder, **options: Any) -> dict[str, StudyResult]:
-    """Run each study, in a folder of its own under `out`."""
+def run_all(
+    studies: Mapping[str, Study], out: Folder, sections: Sequence[str], options: Mapping[str, Any]
+) -> dict[str, StudyResult]:
+    """Run each study in a folder of its own under `out`, where the `sections` will be saved."""
+    known = signature(Study.run).parameters.keys() - {"self", "out"}
+    options = {one_of(name, "option", sorted(known)): value for name, value in options.items()}
+    if out is None:
+        return {name: study.run(**options) for name, study in studies.items()}
+    folder = made_folder(out)
+    if not any(os.path.exists(folder / "studies" / name) for name in studies):
+        files = [f"{name}.{suffix}" for name in sections for suffix in ("csv", "svg")]
+        for file in [*files, REPORT_FILE]:
+            require_absent(folder / file)
     return {
-        name: study.run(None if out is None else Path(out, "studies", name), **options)
-        for name, study in studies.items()
+        name: study.run(folder / "studies" / name, **options) for name, study in studies.items()
     }
 
 

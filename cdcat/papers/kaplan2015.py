@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from cdcat import Design, ItemBank, ProfileThreshold, item_scores, plots
+from cdcat._util.options import whole_number
 from cdcat.errors import DataError
 from cdcat.generate import QUALITIES, kaplan_bank
 from cdcat.papers import _kaplan_published as published
@@ -25,15 +26,21 @@ MODELS = {"dina": "DINA", "dino": "DINO", "acdm": "A-CDM"}
 INDICES = ["pwkl", "mpwkl", "gdi"]
 EXTREMES = ["HD-HV", "LD-LV"]
 KEYS = ["model", "quality", "index"]
+MAX_EXAMINEES = 5 * 10**6  # Tables 3 and 9 run more, and come near the limit on a result's size
 LONGEST = 200  # the paper sets no limit, and its longest test has 74 items
+SECTIONS = [
+    "findings",
+    *(f"table{number}" for number in (1, 3, 4, 5, 6, 7, 8, 9)),
+    *(f"figure{number}" for number in (1, 2, 3, 4)),
+]
 SPREAD = "± is the standard deviation between banks; each published figure comes from one bank."
 
 
 def studies(banks: int = 5, examinees: int = 6000, seed: int = 1) -> dict[str, Study]:
     """Return the paper's studies. `examinees` is shared among its six profiles."""
-    if examinees < 6:
+    if whole_number(examinees, "examinees", 0, MAX_EXAMINEES, DataError) < 6:
         raise DataError(f"examinees must be at least 6, one for each profile, not {examinees}")
-    study = partial(Study, replications=banks, seed=seed)
+    study = partial(Study, replications=whole_number(banks, "banks"), seed=seed)
     per_profile = examinees // 6
     weighted = Population(per_profile=per_profile)
     all_banks = vary(kaplan_bank, model=list(MODELS), quality=list(QUALITIES))
@@ -80,7 +87,7 @@ def reproduce(
 
     The other options are those of `Study.run`.
     """
-    results = run_all(studies(banks, examinees, seed), out, **options)
+    results = run_all(studies(banks, examinees, seed), out, SECTIONS, options)
     fixed, variable, usage = results["fixed"], results["variable"], results["usage"]
     accuracy, lengths = _accuracy(fixed), _lengths(variable)
     sections = {

@@ -15,9 +15,10 @@ from typing import Any
 import pandas as pd
 
 from cdcat import Design, plots
+from cdcat._util.options import whole_number
 from cdcat.generate import sun_bank
 from cdcat.papers._reproduction import Folder, Reproduction, over_banks, run_all
-from cdcat.study import Section, Study, StudyResult, vary
+from cdcat.study import Grid, Population, Section, Study, StudyResult, vary
 
 TITLE = "Sun, Gao, Xin and Song (2021), reproduced"
 KEYS = ["model", "n_attributes", "max_items"]
@@ -31,6 +32,10 @@ METHODS: dict[str, dict[str, Any]] = {
     "brt": {"index": "pwkl", "exposure": "brt"},
     "priced": {"index": "gdi", "exposure": "priced"},
 }
+SECTIONS = [
+    *("findings", "ranges", "table1", "table2", "table3", "table4"),
+    *("pilot", "tradeoff", "exposure"),
+]
 SPREAD = (
     "± is the standard deviation between banks. RP has a cap of 0.2 and the others have none. "
     "priced is cdcat's own method, with GDI and its default goal, and is not in the paper."
@@ -90,7 +95,11 @@ PILOT_RANGES = [
 
 def studies(banks: int = 5, examinees: int = 2000, seed: int = 1) -> dict[str, Study]:
     """Return the paper's main study and its pilot on short DINA tests."""
-    study = partial(Study, populations=examinees, replications=banks, seed=seed)
+    population, banks = (
+        Population(whole_number(examinees, "examinees")),
+        whole_number(banks, "banks"),
+    )
+    study = partial(Study, populations=population, replications=banks, seed=seed)
     return {
         "main": study(
             vary(sun_bank, model=["dina", "rrum"], n_attributes=[4, 6]),
@@ -114,7 +123,7 @@ def reproduce(
 
     The other options are those of `Study.run`.
     """
-    results = run_all(studies(banks, examinees, seed), out, **options)
+    results = run_all(studies(banks, examinees, seed), out, SECTIONS, options)
     main, pilot = results["main"], results["pilot"]
     ranges = [*_ranges(main, RANGES, ""), *_ranges(pilot, PILOT_RANGES, "pilot, ")]
     sections = {
@@ -155,7 +164,7 @@ def reproduce(
     return reproduction
 
 
-def _designs(lengths: list[int]) -> dict[str, Design]:
+def _designs(lengths: list[int]) -> Grid:
     def design(method: str, max_items: int) -> Design:
         return Design(max_items=max_items, **METHODS[method])
 

@@ -6,9 +6,11 @@ import json
 import pickle
 import sqlite3
 from collections.abc import Iterator
+from concurrent.futures import CancelledError
 from contextlib import closing, contextmanager
 from functools import cached_property, lru_cache
 from pathlib import Path
+from threading import Event
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -59,7 +61,13 @@ class Cell(NamedTuple):
     version: str = __version__
 
 
-def run_cell(cell: Cell) -> Outcome:
+def run_cell(cell: Cell, abandoned: Event | None = None) -> Outcome:
+    """Run a cell. Ctrl-C reaches only the main thread, so the others watch `abandoned`."""
+
+    def check(n_done: int = 0) -> None:
+        if abandoned is not None and abandoned.is_set():
+            raise CancelledError
+
     if cell.version != __version__:
         raise CdcatError(f"a worker has cdcat {__version__}, but the study has {cell.version}")
     setting = cell.setting
@@ -72,8 +80,12 @@ def run_cell(cell: Cell) -> Outcome:
             threads=1,
             true_bank=setting.true_bank,
             weights=setting.weights,
+            progress=check,
         )
-        details = {name: DETAILS[name].measure(result) for name in cell.details}
+        details = {}
+        for name in cell.details:
+            check()
+            details[name] = DETAILS[name].measure(result)
         return Outcome(result.summary(), details)
 
 

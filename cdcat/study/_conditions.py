@@ -5,147 +5,272 @@ from __future__ import annotations
 import dataclasses
 import itertools
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping
 from functools import partial
 from inspect import Parameter, signature
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
-
-from cdcat._bank.bank import ItemBank
 from cdcat._design.design import Design
 from cdcat._util.options import suggestion, unique_labels
 from cdcat.errors import DesignError, LimitError
-from cdcat.exposure import ExposureMethod
+from cdcat.study._digest import code_digest
+from cdcat.study._labels import Level, describe, describe_options, level_of, words
 from cdcat.study._population import Population
 
 MAX_CELLS = 10**6
 STARRED = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
 
-Level = str | int | float
+
+class Condition(NamedTuple):
+    """A bank, population or design, with the options that it was made from.
+
+    name: its label, unless another condition has the same name.
+    varied, fixed: the levels of the options that were varied, and of the others. Both are empty
+        for a condition that stands alone.
+    """
+
+    name: str
+    value: Any
+    varied: Mapping[str, Level] = {}
+    fixed: Mapping[str, Level] = {}
+
+    @property
+    def levels(self) -> dict[str, Level]:
+        return {**self.fixed, **self.varied}
 
 
-class Label(str):
-    """A condition's name that remembers the varied options, which become columns of the result."""
+class Grid(MutableMapping[str, Any]):
+    """A mapping from label to bank, population or design, which knows the options of each.
 
-    factors: Mapping[str, Level] = {}
+    Joining two grids with `|` keeps every condition of both. Those that would share a label get
+    the options that tell them apart added to it.
+    """
+
+    def __init__(self, conditions: Iterable[Condition] = (), group: str = "conditions") -> None:
+        listed = list(conditions)
+        labels = _labels(listed)
+        unique_labels(labels, f"{group} need different names", DesignError)
+        self.conditions = dict(zip(labels, listed, strict=True))
+
+    def columns(self) -> dict[str, list[Level]]:
+        """Return each option that is varied, or that differs, with its level in each condition."""
+        conditions = list(self.conditions.values())
+        varied = [option for condition in conditions for option in condition.varied]
+        levels = [condition.levels for condition in conditions]
+        return {
+            option: [own.get(option, math.nan) for own in levels]
+            for option in dict.fromkeys([*varied, *_differing(conditions)])
+        }
+
+    def __getitem__(self, label: str) -> Any:
+        return self.conditions[label].value
+
+    def __setitem__(self, label: str, value: Any) -> None:
+        self.conditions[label] = Condition(label, value)
+
+    def __delitem__(self, label: str) -> None:
+        del self.conditions[label]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.conditions)
+
+    def __len__(self) -> int:
+        return len(self.conditions)
+
+    def __or__(self, other: Mapping[str, Any]) -> Grid:
+        return self.copy().__ior__(other)
+
+    def __ror__(self, other: Mapping[str, Any]) -> Grid:
+        return Grid() | other | self
+
+    def __ior__(self, other: Mapping[str, Any]) -> Grid:
+        self.update(other)
+        return self
+
+    def update(self, other: Any = (), /, **named: Any) -> None:
+        if isinstance(other, Grid):
+            both = [*self.conditions.values(), *other.conditions.values()]
+            kept = [
+                both[position]
+                for first, *rest in _positions(_labels(both)).values()
+                for position in (first, *rest)
+                if position == first or not _is_same(both[first], both[position])
+            ]
+            self.conditions, other = Grid(kept).conditions, ()
+        super().update(other, **named)
+
+    def copy(self) -> Grid:
+        grid = Grid()
+        grid.conditions = dict(self.conditions)
+        return grid
+
+    def __repr__(self) -> str:
+        return f"Grid({dict(self)!r})"
 
 
-def vary(base: Any, **options: Any) -> dict[str, Any]:
+def vary(base: Any, **options: Any) -> Grid:
     """Return every combination of the options, by label, for a `Study`.
 
     base: a `Design` or `Population` to change, or a function or class that makes a condition from
         the options. A function that takes `seed` is a bank generator, which the study calls later.
     options: each a list of values, or a mapping from your own label to a value.
     """
-    make: Callable[..., Any]
-    if callable(base):
-        make = partial(partial, base) if "seed" in signature(base).parameters else base
-    elif isinstance(base, Design | Population):
-        make = partial(dataclasses.replace, base)
-    else:
-        raise DesignError(f"vary needs a Design, a Population or a function, not {base!r}")
-    known = signature(base if callable(base) else type(base)).parameters
-    if all(one.kind not in STARRED for one in known.values()):
-        for option in sorted(options.keys() - known.keys()):
-            raise DesignError(f"there is no option {option!r} to vary{suggestion(option, known)}")
     if "seed" in options:
         raise DesignError("the study sets each bank's seed; for more banks, raise replications")
-    for option in known.keys() - {"seed", *options} if callable(base) else ():
-        if known[option].default is Parameter.empty and known[option].kind not in STARRED:
-            raise DesignError(f"vary needs {option} too, as a list of one value or more")
-    return {label: make(**chosen) for label, chosen in combinations(options)}
+    if not options:
+        raise DesignError("vary needs an option to vary, as in vary(design, index=['gdi', 'kl'])")
+    if isinstance(base, Design | Population):
+        _require_arguments(type(base), options, complete=False)
+        return Grid(crossed(options, partial(dataclasses.replace, base)))
+    if not callable(base):
+        raise DesignError(f"vary needs a Design, a Population or a function, not {describe(base)}")
+    is_generator = "seed" in _require_arguments(base, options, complete=True)
+    if is_generator or base in (Design, Population):
+        return Grid(crossed(options, partial(partial, base) if is_generator else base))
+    # What the user's function makes of its options is its own affair.
+    fixed = _levels_within(base)
+    return Grid(condition._replace(fixed=fixed) for condition in crossed(options, base))
 
 
-def combinations(
-    options: Mapping[str, Any], name: str = ""
-) -> Iterator[tuple[Label, dict[str, Any]]]:
-    """Yield the label and the values of each combination. `name` goes in front of the label."""
-    axes = {option: _levels(option, values) for option, values in options.items()}
+def crossed(
+    options: Mapping[str, Any], make: Callable[..., Any], name: str = ""
+) -> Iterator[Condition]:
+    """Yield the condition that `make` gives for each combination. `name` goes in front."""
+    axes = {option: _axis(option, values) for option, values in options.items()}
     require_few_cells(math.prod(map(len, axes.values())))
     telling = [option for option, axis in axes.items() if len(axis) > 1] or list(axes)
     for levels in itertools.product(*axes.values()):
-        factors = dict(zip(axes, levels, strict=True))
-        words = [_words(option, factors[option]) for option in telling]
-        label = Label(", ".join([name, *words] if name else words))
-        label.factors = factors
-        yield label, {option: axes[option][level] for option, level in factors.items()}
+        varied = dict(zip(axes, levels, strict=True))
+        chosen = {option: axes[option][level] for option, level in varied.items()}
+        value = make(**chosen)
+        fixed = _levels_within(value)
+        for option, given in chosen.items():
+            # A part that TOML spells as a table is named as the object that it stands for.
+            if isinstance(given, Mapping | list) and not isinstance(options[option], Mapping):
+                varied[option] = fixed.get(option, varied[option])
+        parts = [words(option, varied[option]) for option in telling]
+        label = ", ".join([name, *parts] if name else parts)
+        yield Condition(label, value, varied, fixed if varied else {})
 
 
 def require_few_cells(n_cells: int) -> None:
     if n_cells > MAX_CELLS:
-        raise LimitError(f"a study of {n_cells:,} cells is past the limit of {MAX_CELLS:,}")
+        raise LimitError(f"the study is past the limit of {MAX_CELLS:,} cells")
 
 
-def labelled(given: Any, name: str, checked: Callable[[Any], Any]) -> dict[str, Any]:
-    """Return one condition, a list or a mapping of them as checked conditions by label."""
-    listed = given if isinstance(given, list | tuple) else [given]
-    entries = list(map(checked, given.values() if isinstance(given, Mapping) else listed))
-    if not entries:
-        raise DesignError(f"{name} is empty; a study needs at least one")
-    if isinstance(given, Mapping):
-        return by_label(list(given), entries, name)
-    return by_label(list(map(describe, entries)), entries, name)
-
-
-def by_label(labels: list[Any], entries: list[Any], name: str) -> dict[str, Any]:
-    texts = unique_labels(labels, f"{name} need different names", DesignError)
-    return {
-        label if isinstance(label, Label) else text: entry
-        for label, text, entry in zip(labels, texts, entries, strict=True)
-    }
-
-
-def describe(value: Any) -> str:
-    """Return a few words for an option or a condition that the user did not name."""
-    if isinstance(value, Design):
-        return ", ".join([describe(value.index), *_changed(value, but="index")])
-    if isinstance(value, ExposureMethod):
-        return " ".join([value.name, *_changed(value)])
-    if dataclasses.is_dataclass(value):
-        return ", ".join(_changed(value)) or "default"
-    if isinstance(value, partial):
-        return ", ".join([describe(value.func), *itertools.starmap(_words, value.keywords.items())])
-    if callable(value):
-        return getattr(value, "__name__", type(value).__name__)
-    if isinstance(value, Mapping):  # as TOML spells a stopping rule or an exposure method
-        return " ".join(itertools.starmap(_words, value.items()))
-    if isinstance(value, list | tuple):
-        return f"[{', '.join(map(describe, value))}]"
-    if isinstance(value, ItemBank):
-        return f"{len(value):,} items ({value.fingerprint[:6]})"
-    return "none" if value is None else str(value)
-
-
-def _changed(options: Any, but: str = "") -> Iterator[str]:
-    for field in dataclasses.fields(options):
-        value = getattr(options, field.name)
-        is_simple = isinstance(value, Level | tuple | None)
-        if field.name == but or (is_simple and value == field.default):
-            continue
-        is_long = not isinstance(value, str) and hasattr(value, "__len__") and len(value) > 5
-        yield f"{len(value):,} {field.name}" if is_long else _words(field.name, value)
-
-
-def _words(option: str, value: Any) -> str:
-    if value is None or (isinstance(value, str) and value == "none"):
-        return f"no {option}" if option != "exposure" else "no control"
-    is_telling = not isinstance(value, int | float) and option != "start"
-    return describe(value) if is_telling else f"{option}={describe(value)}"
-
-
-def _levels(option: str, values: Any) -> dict[Level, Any]:
-    if isinstance(values, str) or not isinstance(values, Iterable):
-        raise DesignError(f"to vary {option}, give a list of values, not {values!r}")
-    if isinstance(values, Mapping):
-        pairs = list(values.items())
+def as_grid(given: Any, group: str, checked: Callable[[Any], Any]) -> Grid:
+    """Return one condition, a list or a mapping of them as a grid of checked conditions."""
+    if isinstance(given, Grid):
+        conditions = [one._replace(value=checked(one.value)) for one in given.conditions.values()]
+    elif isinstance(given, Mapping):
+        names = unique_labels(list(given), f"{group} need different names", DesignError)
+        conditions = _named(names, list(map(checked, given.values())))
     else:
-        listed = list(itertools.islice(values, MAX_CELLS + 1))
-        require_few_cells(len(listed))
-        pairs = [(value, value) for value in listed]
-    if not pairs:
+        values = list(map(checked, given if isinstance(given, list | tuple) else [given]))
+        conditions = _named(map(default_name, values), values)
+    if not conditions:
+        raise DesignError(f"{group} is empty; a study needs at least one")
+    return Grid(conditions, group)
+
+
+def default_name(value: Any) -> str:
+    return describe_options(value) if isinstance(value, Population) else describe(value)
+
+
+def _named(names: Iterable[str], values: list[Any]) -> list[Condition]:
+    """Return conditions that `vary` did not make. Each keeps the options that its name spells."""
+    conditions = [
+        Condition(name, value, fixed=_levels_within(value))
+        for name, value in zip(names, values, strict=True)
+    ]
+    differing = _differing(conditions)
+    for position, (name, value, _, levels) in enumerate(conditions):
+        spelled = {
+            option: levels[option]
+            for option in differing
+            if option in levels and f", {words(option, levels[option])}, " in f", {name}, "
+        }
+        conditions[position] = Condition(name, value, spelled, levels if spelled else {})
+    return conditions
+
+
+def _levels_within(value: Any) -> dict[str, Level]:
+    """Return the options that a design, a population or a function holds."""
+    if isinstance(value, Design | Population):
+        options = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    elif isinstance(value, partial):
+        options = {"generator": partial(value.func, *value.args), **value.keywords}
+    else:
+        options = {"generator": value} if callable(value) else {}
+    return {option: level_of(entry) for option, entry in options.items()}
+
+
+def _differing(conditions: list[Condition]) -> list[str]:
+    """Return the options that are not at one level in all conditions that have options."""
+    known = [condition.levels for condition in conditions if condition.levels]
+    options = dict.fromkeys(option for levels in known for option in levels)
+    return [option for option in options if len({levels.get(option) for levels in known}) > 1]
+
+
+def _labels(conditions: list[Condition]) -> list[str]:
+    """Return the names, with the options added that tell conditions of one name apart."""
+    labels = [condition.name for condition in conditions]
+    for _ in range(2):  # a longer label may in turn be another condition's name
+        for alike in _positions(labels).values():
+            telling = _differing([conditions[position] for position in alike])
+            for position in alike:
+                levels = conditions[position].levels
+                added = [words(option, levels[option]) for option in telling if option in levels]
+                labels[position] = ", ".join([labels[position], *added])
+    return labels
+
+
+def _positions(labels: list[str]) -> dict[str, list[int]]:
+    positions: dict[str, list[int]] = {}
+    for position, label in enumerate(labels):
+        positions.setdefault(label, []).append(position)
+    return positions
+
+
+def _is_same(one: Condition, other: Condition) -> bool:
+    return one.levels == other.levels and code_digest(one.value) == code_digest(other.value)
+
+
+def _require_arguments(make: Any, options: Mapping[str, Any], complete: bool) -> Mapping[str, Any]:
+    """Refuse options that `make` does not take, or lacks. Return its parameters."""
+    try:
+        known = signature(make).parameters
+    except ValueError:
+        raise DesignError(f"vary cannot tell which options {describe(make)} takes") from None
+    unknown = [
+        option
+        for option in options
+        if option not in known or known[option].kind is Parameter.POSITIONAL_ONLY
+    ]
+    if unknown and all(one.kind is not Parameter.VAR_KEYWORD for one in known.values()):
+        hint = suggestion(unknown[0], known)
+        raise DesignError(f"there is no option {unknown[0]!r} to vary{hint}")
+    for option, one in known.items():
+        is_needed = complete and one.default is Parameter.empty and one.kind not in STARRED
+        if is_needed and option not in ("seed", *options):
+            raise DesignError(f"vary needs {option} too, as a list of one value or more")
+    return known
+
+
+def _axis(option: str, values: Any) -> dict[Level, Any]:
+    """Return an option's values by their levels."""
+    is_scalar = isinstance(values, str | bytes) or getattr(values, "ndim", 1) == 0
+    if is_scalar or not isinstance(values, Iterable):
+        raise DesignError(f"to vary {option}, give a list of values, not {values!r}")
+    listed = list(itertools.islice(values, MAX_CELLS + 1))
+    require_few_cells(len(listed))
+    if not listed:
         raise DesignError(f"to vary {option}, give at least one value")
-    plain = [level.item() if isinstance(level, np.generic) else level for level, _ in pairs]
-    levels = [level if isinstance(level, Level) else describe(level) for level in plain]
+    levels = list(map(level_of, listed))
     unique_labels(levels, f"the values of {option}", DesignError)
-    return dict(zip(levels, (value for _, value in pairs), strict=True))
+    axis = dict(
+        zip(levels, values.values() if isinstance(values, Mapping) else listed, strict=True)
+    )
+    if len(axis) < len(levels):  # as 1 and 1.0
+        raise DesignError(f"the values of {option} must differ, and {describe(listed)} do not")
+    return axis

@@ -1,5 +1,6 @@
-"""Tell whether a user's index is still the one that a saved cell was run with."""
+"""Tell whether a design, with the user's code in it, is that of a saved cell."""
 
+import dataclasses
 import dis
 import hashlib
 import io
@@ -10,29 +11,40 @@ from collections.abc import Iterator
 from functools import cached_property
 from importlib import import_module
 from types import CodeType, FunctionType, MappingProxyType, ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cdcat._bank.bank import ItemBank
-from cdcat._design.design import IndexFunction
-from cdcat._engine.step import custom_scores
+from cdcat._design.design import Design, IndexFunction
+from cdcat._run.simulation import item_scores
 
 LIBRARIES = sys.stdlib_module_names | {"cdcat", "numpy", "pandas", "scipy"}
 CLASS_MACHINERY = ("__dict__", "__weakref__", "__slotnames__", "_abc_impl")
 
 
-def code_digest(function: object) -> str:
-    """Digest a function with the values and the user's other code that it refers to.
+class Digest(NamedTuple):
+    text: str
+    has_own_code: bool
+
+
+def code_digest(value: object) -> Digest:
+    """Digest a value, with the user's functions and classes in it and all that they refer to.
 
     What cannot be digested gets a value that never recurs, so that its cells are run again.
     """
     stream = io.BytesIO()
+    describer = _Describer(stream)
     try:
-        _Describer(stream).dump((sys.version_info[:2], np.__version__, function))
+        describer.dump(value)
     except Exception:  # pickling runs the user's code, which may raise anything
-        return os.urandom(16).hex()
-    return hashlib.sha256(stream.getvalue()).hexdigest()
+        return Digest(os.urandom(16).hex(), has_own_code=True)
+    return Digest(hashlib.sha256(stream.getvalue()).hexdigest(), describer.met_own_code)
+
+
+def design_digest(design: Design) -> Digest:
+    """Digest every option of a design, so that a user's object counts wherever it sits."""
+    return code_digest([getattr(design, field.name) for field in dataclasses.fields(design)])
 
 
 def score_digest(index: IndexFunction, bank: ItemBank) -> str:
@@ -40,21 +52,27 @@ def score_digest(index: IndexFunction, bank: ItemBank) -> str:
     rng, digest = np.random.default_rng(0), hashlib.sha256()
     for sharpness in (0, 1, 4, 16):
         posterior = bank.prior * rng.uniform(0.1, 1, len(bank.prior)) ** sharpness
-        digest.update(custom_scores(index, bank, posterior / posterior.sum()).tobytes())
+        digest.update(item_scores(bank, posterior / posterior.sum(), index).tobytes())
     return digest.hexdigest()
 
 
 class _Describer(pickle.Pickler):
     """Writes the user's code by content, where pickle would write its name. Never read back."""
 
+    met_own_code = False
+
     def persistent_id(self, value: Any) -> Any:
         # The order of a set of strings differs from process to process.
         if type(value) in (set, frozenset) and all(type(entry) is str for entry in value):
             return sorted(value)
+        # Pickle would tell a string met twice from two equal ones, as code and TOML give.
+        if type(value) is str:
+            return value.encode(errors="surrogatepass")
         return None
 
     def reducer_override(self, value: Any) -> Any:
         content = _content(value)
+        self.met_own_code |= content is not None
         # As state, the content may refer back to the value.
         return NotImplemented if content is None else (tuple, (), [content])
 
@@ -65,7 +83,13 @@ def _content(value: Any) -> Any:
         is_fixed = _is_library(value.__globals__.get("__name__")) and not is_nested
         return None if is_fixed else _function(value)
     if isinstance(value, CodeType):
-        return value.co_code, value.co_consts, value.co_names, value.co_varnames
+        return (
+            sys.version_info[:2],
+            value.co_code,
+            value.co_consts,
+            value.co_names,
+            value.co_varnames,
+        )
     if isinstance(value, ModuleType):
         if _is_library(value.__name__):
             return value.__name__

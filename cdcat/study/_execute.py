@@ -4,14 +4,18 @@ import pickle
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import (
     BrokenExecutor,
+    CancelledError,
     Executor,
     Future,
     ProcessPoolExecutor,
     ThreadPoolExecutor,
 )
 from contextlib import contextmanager
+from functools import partial
 from queue import SimpleQueue
+from threading import Event
 
+from cdcat._design.design import Design
 from cdcat._util.options import thread_count
 from cdcat.errors import CdcatError
 from cdcat.study._cells import Cell, Outcome, run_cell
@@ -23,7 +27,7 @@ Save = Callable[[str, Outcome], None]
 
 @contextmanager
 def executing(
-    executor: Executor | str | None, workers: int | None, own_indices: list[object]
+    executor: Executor | str | None, workers: int | None, own_designs: list[Design]
 ) -> Iterator[tuple[Executor | None, int]]:
     """Yield the executor, or None to run in this thread, and how many cells it runs at once."""
     n_workers = thread_count(workers)
@@ -32,11 +36,11 @@ def executing(
             yield cluster, workers or max(n_threads, n_workers)
     elif isinstance(executor, Executor):
         if isinstance(executor, ProcessPoolExecutor):
-            _require_picklable(own_indices)
+            _require_picklable(own_designs)
         yield executor, n_workers
     elif executor is not None:
         raise CdcatError(f"executor must be an Executor or a Dask address, not {executor!r}")
-    elif n_workers == 1 or own_indices:  # a user's function may not be safe in threads
+    elif n_workers == 1 or own_designs:  # a user's code may not be safe in threads
         yield None, 1
     else:
         with ThreadPoolExecutor(n_workers) as pool:
@@ -50,7 +54,12 @@ def outcomes(
     running: dict[Future[Outcome], tuple[int, str]] = {}
     finished: SimpleQueue[Future[Outcome]] = SimpleQueue()
     ready: dict[int, Outcome] = {}
-    n_yielded = 0
+    n_yielded, abandoned = 0, Event()
+    run = (
+        partial(run_cell, abandoned=abandoned)
+        if isinstance(executor, ThreadPoolExecutor)
+        else run_cell
+    )
 
     def collect(n_left: int) -> Iterator[Outcome]:
         nonlocal n_yielded
@@ -71,7 +80,7 @@ def outcomes(
                 ready[place] = run_cell(job)
                 save(key, ready[place])
             else:
-                future = executor.submit(run_cell, job)
+                future = _submitted(executor, run, job)
                 running[future] = place, key
                 future.add_done_callback(finished.put)
             yield from collect(2 * n_workers)
@@ -79,9 +88,19 @@ def outcomes(
             yield from collect(len(running) - 1)
     except BrokenExecutor as error:
         raise CdcatError(f"the study lost its workers: {error}") from None
+    except CancelledError:
+        raise CdcatError("the study lost its workers or their scheduler") from None
     finally:
+        abandoned.set()
         for future in running:
             future.cancel()
+
+
+def _submitted(executor: Executor, run: Callable[[Cell], Outcome], cell: Cell) -> Future[Outcome]:
+    try:
+        return executor.submit(run, cell)
+    except Exception as error:  # executors share no class for "shut down" or "cannot be sent"
+        raise CdcatError(f"cannot send {cell.name} to the workers: {error}") from error
 
 
 @contextmanager
@@ -101,11 +120,11 @@ def _dask(address: str) -> Iterator[tuple[Executor, int]]:
             raise CdcatError(f"a cell ends every worker that runs it: {error}") from None
 
 
-def _require_picklable(indices: list[object]) -> None:
+def _require_picklable(designs: list[Design]) -> None:
     try:
-        pickle.dumps(indices)
+        pickle.dumps(designs)
     except (pickle.PicklingError, AttributeError, TypeError) as error:
         raise CdcatError(
-            f"your index cannot be sent to other processes ({error}); "
-            "define it with def at the top level of a module"
+            f"your own part of a design cannot be sent to other processes ({error}); "
+            "define it with def or class at the top level of a module"
         ) from None

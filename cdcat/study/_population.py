@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import hashlib
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from cdcat._bank.bank import ItemBank
-from cdcat._util.labelled import as_series, axis_labels, indexed
+from cdcat._bank.bank import ItemBank, require_bank
+from cdcat._util.labelled import as_pandas, as_series, axis_labels, indexed, is_pandas
 from cdcat._util.options import whole_number
 from cdcat.errors import DataError
 from cdcat.generate import kaplan_examinees, random_examinees
+from cdcat.study._labels import describe
 
 DEFAULT_EXAMINEES = 1000
 
@@ -57,6 +59,7 @@ class Population:
 
     def draw(self, bank: ItemBank, seed: int) -> tuple[Any, Any]:
         """Return the `examinees` and `weights` that `simulate` takes."""
+        require_bank(bank)
         if self.profiles is not None:
             return self.profiles, self.weights
         if self.per_profile is not None:
@@ -69,8 +72,9 @@ class Population:
         """Return the options that are set. Given profiles and weights appear as a digest."""
         options = {name: plain(value) for name, value in self._given().items()}
         for name in options.keys() & {"profiles", "weights"}:
-            text = json.dumps([axis_labels(getattr(self, name), 1), options[name]], default=str)
-            options[name] = {"sha256": hashlib.sha256(text.encode()).hexdigest()}
+            options[name] = {
+                "sha256": hashlib.sha256(json.dumps(options[name]).encode()).hexdigest()
+            }
         return options
 
     def _given(self) -> dict[str, Any]:
@@ -79,10 +83,19 @@ class Population:
 
 def plain(value: Any) -> Any:
     """Return options as JSON holds them, with the labels that they are matched by."""
-    if (labels := axis_labels(value, 0)) is not None and getattr(value, "ndim", 1) == 1:
-        return {str(label): plain(value[label]) for label in labels}
-    if hasattr(value, "__array__"):
-        return np.asarray(value).tolist()
+    value = as_pandas(value, "a study's option", DataError)
+    if isinstance(value, Mapping):
+        return {str(label): plain(entry) for label, entry in value.items()}
+    if is_pandas(value):
+        rows, values = axis_labels(value, 0), plain(value.to_numpy())
+        if rows is None and value.ndim == 1:
+            return values
+        if value.ndim == 1 and value.index.is_unique:
+            return dict(zip(map(str, value.index), values, strict=True))
+        return {"rows": plain(rows), "columns": plain(axis_labels(value, 1)), "values": values}
+    if hasattr(type(value), "__array__"):
+        array = np.asarray(value)
+        return array.tolist() if array.dtype.kind in "biufU" else plain(array.tolist())
     if isinstance(value, list | tuple):
         return [plain(entry) for entry in value]
-    return value if isinstance(value, str | int | float | None) else repr(value)
+    return value if isinstance(value, str | int | float | None) else describe(value)

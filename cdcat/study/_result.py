@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import itertools
 import json
+import os
 from collections import Counter
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,12 +17,24 @@ from cdcat._util.disk import FilePath, as_path, naming, read_bytes
 from cdcat._util.options import some, suggestion
 from cdcat.errors import DataError
 from cdcat.files import write_csv, write_text
+from cdcat.study._conditions import Grid
 from cdcat.study._details import DETAILS, Average, stacked
+from cdcat.study._labels import level_of
+from cdcat.study._pairs import GROUPS, default_partners, group_of, partners
 
 FORMAT = "cdcat-study"
 VERSION = 1
 RESULT_FILE = "results.json"
-GROUPS = ["bank", "population", "design"]
+REPORT_FILE = "report.html"
+TABLES = ("summary", "differences", "replications")
+NOT_MEASURES = ["replication", "seed", "bank_seed"]
+
+
+class Seeds(NamedTuple):
+    """One replication's seeds. A generator's pilot must not meet the test's own examinees."""
+
+    test: int
+    bank: int
 
 
 class StudyResult:
@@ -46,30 +59,45 @@ class StudyResult:
         return tuple(name for name in self._tables if name != "replications")
 
     def replications(self) -> pd.DataFrame:
-        """Return `Result.summary` of every cell, with the seed that repeats it."""
+        """Return `Result.summary` of every cell, with the seeds that repeat it."""
         return self._labelled(self._tables["replications"])
 
     def summary(self) -> pd.DataFrame:
         """Return each condition's means over replications, with their standard errors."""
         return self._labelled(self._means(self._numbers(), self.conditions.index))
 
-    def differences(self, baseline: str | None = None) -> pd.DataFrame:
-        """Return each design less `baseline` (default: the first), paired by replication."""
-        designs = self.conditions["design"]
-        baseline = designs.iloc[0] if baseline is None else baseline
-        is_base = self._matching("design", baseline)
-        settings = self.conditions.groupby(GROUPS[:2], sort=False).ngroup().to_numpy()
-        base_of = np.full(len(designs), -1)
-        base_of[settings[is_base]] = np.flatnonzero(is_base)
-        rows = np.flatnonzero(~is_base & (base_of[settings] >= 0))
-        numbers = self._numbers()
-        gaps = numbers[rows] - numbers[base_of[settings[rows]]]
-        table = self._means(gaps, designs.index[rows]).drop(columns="n_examinees")
-        table.insert(0, "baseline", baseline)
+    def differences(self, baseline: str | None = None, **levels: Any) -> pd.DataFrame:
+        """Return each condition minus its baseline, paired by replication.
+
+        levels: the baseline's options. `differences(index="gdi")` compares each other index with
+            GDI at equal values of all other options.
+        baseline: instead, the label of one design, with which all others are compared.
+
+        The default is the first level of the designs' first varied option other than the test's
+        length. The column `baseline` names what each row was compared with.
+        """
+        if baseline is not None and levels:
+            raise DataError("give the baseline's label or its options, but not both")
+        levels = levels if baseline is None else {"design": baseline}
+        for column, level in levels.items():
+            if isinstance(level, list | tuple | set):
+                raise DataError(f"the baseline needs one {column}, not {level!r}")
+        if levels:
+            bases = partners(self.conditions, levels, self._matching_all(levels))
+        else:
+            bases = default_partners(self.conditions)
+        rows, numbers = np.flatnonzero(bases >= 0), self._numbers()
+        gaps = numbers[rows] - numbers[bases[rows]]
+        table = self._means(gaps, self.conditions.index[rows]).drop(columns="n_examinees")
+        compared = {group_of(self.conditions, column) for column in levels} or {"design"}
+        labels = self.conditions[[group for group in GROUPS if group in compared]].to_numpy()
+        table.insert(0, "baseline", ["; ".join(label) for label in labels[bases[rows]]])
         return self._labelled(table)
 
     def detail(self, name: str) -> pd.DataFrame:
         """Return one of the study's `details`, averaged over replications."""
+        if not isinstance(name, str):
+            raise DataError(f"a detail is named by text, not by {type(name).__name__}")
         if name not in self.details:
             hint = f"; run it with details=[{name!r}]" if name in DETAILS else ""
             raise DataError(f"the study has no detail {name!r}{hint or suggestion(name, DETAILS)}")
@@ -77,22 +105,19 @@ class StudyResult:
 
     def select(self, **levels: Any) -> StudyResult:
         """Keep the conditions with these values, or any in a list: `select(index="gdi")`."""
-        kept = np.ones(len(self.conditions), dtype=bool)
-        for column, wanted in levels.items():
-            kept &= self._matching(column, wanted)
-        if not kept.any():
-            raise DataError(f"no condition has {levels}")
+        kept = self._matching_all(levels)
         rows = self.conditions.index[kept]
         tables = {name: table[table.index.isin(rows)] for name, table in self._tables.items()}
         return StudyResult(self.record, self.conditions[kept], tables)
 
     def save(self, folder: FilePath) -> None:
-        """Write results.json, which `load` reads, and each table as CSV."""
+        """Write results.json, which `load` reads, and each table as CSV.
+
+        Nothing of an earlier result stays behind: its report, if it has one, is written again.
+        """
         target = made_folder(folder)
-        if (target / RESULT_FILE).exists():  # an earlier run's tables must not pass for this one's
-            for name in self.load(target).details:
-                if name in DETAILS and name not in self.details:
-                    (target / f"{name}.csv").unlink(missing_ok=True)
+        for name in set(earlier_tables(target, self.details)) - {*TABLES, *self.details}:
+            (target / f"{name}.csv").unlink(missing_ok=True)
         stored = {
             "format": FORMAT,
             "version": VERSION,
@@ -109,6 +134,11 @@ class StudyResult:
         }
         for name, table in tables.items():
             write_csv(table, target / f"{name}.csv")
+        if (target / REPORT_FILE).exists():
+            from cdcat._report.study import is_study_report
+
+            if is_study_report(target / REPORT_FILE):
+                self.write_report(target / REPORT_FILE)
 
     @classmethod
     def load(cls, folder: FilePath) -> StudyResult:
@@ -122,6 +152,9 @@ class StudyResult:
                 version = stored["version"] if stored["format"] == FORMAT else None
                 if version == VERSION:
                     tables = {name: _frame(table) for name, table in stored["tables"].items()}
+                    cells = tables["replications"]
+                    if "bank_seed" not in cells:  # release 0.1.0 had one seed for both
+                        cells.insert(2, "bank_seed", cells["seed"])
                     return cls(stored["record"], _frame(stored["conditions"]), tables)
             except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
                 version = None
@@ -138,13 +171,21 @@ class StudyResult:
 
         write_study_report(self, path)
 
+    def _matching_all(self, levels: Mapping[str, Any]) -> Any:
+        kept = np.ones(len(self.conditions), dtype=bool)
+        for column, wanted in levels.items():
+            kept &= self._matching(column, wanted)
+        if not kept.any():
+            raise DataError(f"no condition has {levels}")
+        return kept
+
     def _matching(self, column: str, wanted: Any) -> Any:
         if column not in self.conditions:
             hint = suggestion(column, self.conditions.columns)
             raise DataError(f"the conditions have no column {column!r}{hint}")
         levels = self.conditions[column].dropna().unique().tolist()
         listed = list(wanted) if isinstance(wanted, list | tuple | set) else [wanted]
-        listed = ["none" if level is None else level for level in listed]
+        listed = list(map(level_of, listed))
         for level in listed:
             if level not in levels:
                 raise DataError(f"there is no {column} {level!r}; there are {some(levels, 12)}")
@@ -152,7 +193,7 @@ class StudyResult:
 
     @property
     def _measures(self) -> list[str]:
-        return self._tables["replications"].columns.drop(["replication", "seed"]).tolist()
+        return self._tables["replications"].columns.drop(NOT_MEASURES).tolist()
 
     def _numbers(self) -> Any:
         """Return conditions by replications by measures."""
@@ -179,6 +220,25 @@ class StudyResult:
         )
 
 
+def earlier_tables(folder: Path, details: Collection[str]) -> list[str]:
+    """Return the tables of the result in a folder. Refuse to put others over a user's files."""
+    earlier = []
+    if os.path.exists(folder / RESULT_FILE):
+        earlier = [*TABLES, *(name for name in StudyResult.load(folder).details if name in DETAILS)]
+    for name in (*TABLES, *details):
+        if name not in earlier:
+            require_absent(folder / f"{name}.csv")
+    return earlier
+
+
+def require_absent(path: Path) -> None:
+    if os.path.exists(path):
+        raise DataError(
+            f"{path} is not from an earlier run of this kind, and would be overwritten; "
+            "move it, or choose another folder"
+        )
+
+
 def made_folder(folder: FilePath) -> Path:
     path = as_path(folder)
     with naming(folder):
@@ -188,15 +248,17 @@ def made_folder(folder: FilePath) -> Path:
 
 def assembled(
     record: dict[str, Any],
-    groups: Mapping[str, Collection[str]],
-    seeds: list[int],
+    groups: Mapping[str, Grid],
+    seeds: list[Seeds],
     measures: dict[str, Any],
     averages: dict[str, list[Average]],
 ) -> StudyResult:
     """Return the result of a run. Each measure lists all replications of a condition together."""
     conditions = pd.DataFrame(_conditions(groups, measures))
     rows, replications = np.divmod(np.arange(len(conditions) * len(seeds)), len(seeds))
-    columns = {"replication": replications + 1, "seed": np.array(seeds)[replications], **measures}
+    test_seeds, bank_seeds = np.array(seeds)[replications].T
+    columns = dict(zip(NOT_MEASURES, (replications + 1, test_seeds, bank_seeds), strict=True))
+    columns |= measures
     tables = {"replications": pd.DataFrame(columns, rows)}
     for name, parts in averages.items():
         table, rows = stacked(parts)
@@ -204,25 +266,19 @@ def assembled(
     return StudyResult(record, conditions, tables)
 
 
-def _conditions(
-    groups: Mapping[str, Collection[str]], measures: Collection[str]
-) -> dict[str, list[Any]]:
+def _conditions(groups: Mapping[str, Grid], measures: Collection[str]) -> dict[str, list[Any]]:
     """Return the labels and varied options. An option whose name is taken gets its group's too."""
-    factors = {
-        group: list(dict.fromkeys(name for one in labels for name in getattr(one, "factors", ())))
-        for group, labels in groups.items()
-    }
-    taken = {*GROUPS, *measures, "replication", "replications", "seed", "baseline"}
+    options = {group: grid.columns() for group, grid in groups.items()}
+    taken = {*GROUPS, *measures, *NOT_MEASURES, "replications", "baseline"}
     taken |= {name for detail in DETAILS.values() for name in (*detail.keys, *detail.measures)}
-    uses = Counter(itertools.chain(taken, *factors.values()))
-    rows = zip(*itertools.product(*groups.values()), strict=True)
-    labels = dict(zip(groups, rows, strict=True))
-    columns: dict[str, list[Any]] = {group: list(map(str, labels[group])) for group in groups}
-    for group, names in factors.items():
-        for name in names:
-            levels = [getattr(label, "factors", {}).get(name, np.nan) for label in labels[group]]
-            columns[name if uses[name] == 1 else f"{group}_{name}"] = levels
-    return columns
+    uses = Counter(itertools.chain(taken, *options.values()))
+    positions = np.indices([len(grid) for grid in groups.values()]).reshape(len(groups), -1)
+    labels, levels = {}, {}
+    for (group, grid), rows in zip(groups.items(), positions, strict=True):
+        labels[group] = np.array(list(grid), dtype=object)[rows].tolist()
+        for name, column in options[group].items():
+            levels[name if uses[name] == 1 else f"{group}_{name}"] = [column[row] for row in rows]
+    return labels | levels
 
 
 def _columns(table: pd.DataFrame) -> dict[str, Any]:

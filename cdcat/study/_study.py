@@ -5,31 +5,43 @@ from __future__ import annotations
 import hashlib
 import inspect
 import json
+import os
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor
 from contextlib import ExitStack, closing
 from functools import partial
 from numbers import Number
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from cdcat._bank.bank import ItemBank
-from cdcat._design.design import Design, require_design
+from cdcat._design.design import require_design
 from cdcat._engine.seeds import checked_seed
 from cdcat._ext.backend import backend
 from cdcat._util.disk import FilePath
 from cdcat._util.options import one_of, whole_number
 from cdcat._version import __version__
-from cdcat.errors import BankError, DataError, DesignError, located
-from cdcat.study._cells import Cell, Outcome, SavedCells, Setting, saved_cells
-from cdcat.study._conditions import describe, labelled, require_few_cells
+from cdcat.errors import BankError, CdcatError, DataError, DesignError, located
+from cdcat.study._cells import CELLS_FILE, Cell, Outcome, SavedCells, Setting, saved_cells
+from cdcat.study._conditions import as_grid, require_few_cells
 from cdcat.study._details import DETAILS, Average
-from cdcat.study._digest import code_digest, score_digest
+from cdcat.study._digest import Digest, design_digest, score_digest
 from cdcat.study._execute import Job, executing, outcomes
+from cdcat.study._labels import describe
 from cdcat.study._population import DEFAULT_EXAMINEES, Population, plain
-from cdcat.study._result import StudyResult, assembled, made_folder
-from cdcat.study._toml import read_options
+from cdcat.study._result import (
+    REPORT_FILE,
+    RESULT_FILE,
+    TABLES,
+    Seeds,
+    StudyResult,
+    assembled,
+    earlier_tables,
+    made_folder,
+)
+from cdcat.study._toml import StudyFile, read_study
 
 
 class Study:
@@ -42,6 +54,7 @@ class Study:
         An entry, or what it returns, may be a pair (bank, true_bank): answers come from the second.
     populations: a `Population`, or a number of examinees to draw from the bank's prior.
     seed: fixes every number. Within a replication, all designs meet the same examinees and answers.
+        A generator gets a seed of its own, so a pilot that it draws is independent of them.
     details: the names in `DETAILS` of the tables to measure beside the summary.
     """
 
@@ -58,27 +71,25 @@ class Study:
     ) -> None:
         if _is_pair(banks):
             raise BankError("give two banks as [one, other], or a pair as [(bank, true_bank)]")
-        self.banks = labelled(banks, "banks", _checked_bank)
-        self.designs: dict[str, Design] = labelled(designs, "designs", require_design)
-        self.populations: dict[str, Population] = labelled(
-            populations, "populations", _checked_population
-        )
+        self.banks = as_grid(banks, "banks", _checked_bank)
+        self.designs = as_grid(designs, "designs", require_design)
+        self.populations = as_grid(populations, "populations", _checked_population)
         self.replications = whole_number(replications, "replications", error=DesignError)
         self.seed, self.title = checked_seed(seed), str(title)
-        is_list = isinstance(details, Iterable) and not isinstance(details, str)
+        is_list = np.iterable(details) and not isinstance(details, str)
         listed: Any = details if is_list else [details]
         chosen = {one_of(name, "detail", DETAILS, DesignError) for name in listed}
         self.details = tuple(name for name in DETAILS if name in chosen)
-        self._toml: str | None = None
+        self._file: StudyFile | None = None
         require_few_cells(self.n_cells)
 
     @classmethod
     def from_toml(cls, path: FilePath) -> Study:
         """Read a study from a TOML file. The files that it names lie relative to it."""
-        options, text = read_options(path)
+        file = read_study(path)
         with located(str(path)):
-            study = cls(**options)
-        study._toml = text
+            study = cls(**file.options)
+        study._file = file
         return study
 
     @property
@@ -94,10 +105,10 @@ class Study:
             "backend": backend(),
             "seed": self.seed,
             "replications": self.replications,
-            "banks": {str(label): _bank_record(bank) for label, bank in self.banks.items()},
-            "populations": {str(name): one.to_dict() for name, one in self.populations.items()},
-            "designs": {str(label): design.to_dict() for label, design in self.designs.items()},
-            "toml": self._toml,
+            "banks": {label: _bank_record(bank) for label, bank in self.banks.items()},
+            "populations": {name: one.to_dict() for name, one in self.populations.items()},
+            "designs": {label: design.to_dict() for label, design in self.designs.items()},
+            "toml": self._file.text if self._file else None,
         }
 
     def run(
@@ -113,22 +124,25 @@ class Study:
         out: a folder for each cell as it finishes, and for the result. Cells saved there are
             reused if their bank, examinees, design and seed are the same.
         executor: a `concurrent.futures.Executor`, or the address of a Dask scheduler. The default
-            is a thread per core, or this thread alone if a design uses your own index.
+            is a thread per core, or this thread alone if a design holds your own code.
         workers: how many cells run at once, if not one per core or per thread of the cluster.
         progress: show a progress bar on runs of over a second.
         """
         from tqdm import tqdm
 
+        if not isinstance(progress, int | np.bool_ | None):
+            raise CdcatError(f"progress must be True or False, not {progress!r}")
         if workers is not None:
             workers = whole_number(workers, "workers")
         record = self.to_dict()
-        own: list[object] = [one.index for one in self.designs.values() if callable(one.index)]
-        seeds = [self._seed_of(replication) for replication in range(self.replications)]
+        digests = {label: design_digest(design) for label, design in self.designs.items()}
+        own = [self.designs[label] for label, digest in digests.items() if digest.has_own_code]
+        seeds = [self._seeds_of(replication) for replication in range(self.replications)]
         with ExitStack() as stack:
             pool, n_workers = stack.enter_context(executing(executor, workers, own))
-            saved = None if out is None else stack.enter_context(saved_cells(made_folder(out)))
+            saved = None if out is None else stack.enter_context(saved_cells(self._folder(out)))
             save = saved.put if saved else lambda key, outcome: None
-            finished: Any = outcomes(self._jobs(seeds, saved), pool, n_workers, save)
+            finished: Any = outcomes(self._jobs(seeds, digests, saved), pool, n_workers, save)
             stack.enter_context(closing(finished))
             if progress:
                 bar = tqdm(finished, total=self.n_cells, unit="cell", delay=1, leave=False)
@@ -139,38 +153,48 @@ class Study:
                 result.save(out)
         return result
 
-    def _seed_of(self, replication: int) -> int:
-        state = np.random.SeedSequence(self.seed, spawn_key=[replication]).generate_state(1, "u8")
-        return int(state[0]) >> 16  # few enough digits for a spreadsheet
+    def _folder(self, out: FilePath) -> Path:
+        """Return the folder for the result, unless writing there would replace a user's file."""
+        folder = made_folder(out)
+        tables = [f"{name}.csv" for name in (*TABLES, *DETAILS)]
+        outputs = [folder / name for name in (RESULT_FILE, REPORT_FILE, CELLS_FILE, *tables)]
+        for source in filter(os.path.exists, set(self._file.inputs if self._file else ())):
+            if any(os.path.exists(output) and output.samefile(source) for output in outputs):
+                raise DataError(
+                    f"{source} is an input of the study, and would be overwritten; "
+                    "choose another folder"
+                )
+        earlier_tables(folder, self.details)
+        return folder
 
-    def _jobs(self, seeds: list[int], saved: SavedCells | None) -> Iterator[Job]:
+    def _seeds_of(self, replication: int) -> Seeds:
+        state = np.random.SeedSequence(self.seed, spawn_key=[replication]).generate_state(2, "u8")
+        return Seeds(*(state >> 16).tolist())  # few enough digits for a spreadsheet
+
+    def _jobs(
+        self, seeds: list[Seeds], digests: dict[str, Digest], saved: SavedCells | None
+    ) -> Iterator[Job]:
         """Yield one whole replication after another, so that a faulty condition shows early."""
-        identities = {
-            label: json.dumps(
-                [design.to_dict(), callable(design.index) and code_digest(design.index)]
-            )
-            for label, design in (self.designs.items() if saved else ())
-        }
         for place, setting, identity in self._settings(seeds, identified=bool(saved)):
             for label, design in self.designs.items():
                 cell = Cell(f"{place}, design {label!r}", setting, design, self.details)
                 if saved is None:
                     yield cell, ""
                     continue
-                text = identity + identities[label]
+                text = identity + digests[label].text
                 if callable(design.index):
                     with located(cell.name):
                         text += score_digest(design.index, setting.bank)
                 key = hashlib.sha256(text.encode()).hexdigest()
                 yield saved.get(key) or cell, key
 
-    def _settings(self, seeds: list[int], identified: bool) -> Iterator[tuple[str, Setting, str]]:
+    def _settings(self, seeds: list[Seeds], identified: bool) -> Iterator[tuple[str, Setting, str]]:
         """Yield each bank with its examinees. A bank is known by its items, whatever made it."""
         records = {label: population.to_dict() for label, population in self.populations.items()}
-        for seed in seeds:
+        for seed, bank_seed in seeds:
             for bank_label, source in self.banks.items():
                 with located(f"bank {bank_label!r}"):
-                    bank, true_bank = _generated(source, seed)
+                    bank, true_bank = _generated(source, bank_seed)
                 prints = [one.fingerprint for one in (bank, true_bank) if one and identified]
                 for label, population in self.populations.items():
                     place = f"bank {bank_label!r}, population {label!r}"
@@ -251,7 +275,8 @@ def _generated(source: Any, seed: int) -> tuple[ItemBank, ItemBank | None]:
 
 def _bank_record(source: Any) -> dict[str, Any]:
     if isinstance(source, partial):
-        return _bank_record(source.func) | plain(source.keywords)
+        arguments = {"arguments": plain(source.args)} if source.args else {}
+        return _bank_record(source.func) | arguments | plain(source.keywords)
     if callable(source):
         return {"generator": describe(source)}
     if isinstance(source, ItemBank):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from inspect import signature
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from cdcat import generate
 from cdcat._design.design import Design
@@ -14,7 +14,7 @@ from cdcat._util.options import one_of, suggestion
 from cdcat.errors import DesignError, located
 from cdcat.files import read_bank, read_prior
 from cdcat.files._banks import read_true_bank
-from cdcat.study._conditions import Label, by_label, combinations, describe
+from cdcat.study._conditions import Condition, Grid, crossed, default_name
 from cdcat.study._population import Population
 
 SETTINGS = ("title", "seed", "replications", "details")
@@ -26,12 +26,26 @@ GENERATORS: dict[str, Callable[..., Any]] = {
 }
 
 
-def read_options(path: FilePath) -> tuple[dict[str, Any], str]:
-    """Return the arguments of `Study`, and the file's text."""
+class StudyFile(NamedTuple):
+    """The arguments of `Study`, the file's text, and the path of every file that was read."""
+
+    options: dict[str, Any]
+    text: str
+    inputs: list[Path]
+
+
+def read_study(path: FilePath) -> StudyFile:
     source = as_path(path)
+    inputs = [source.absolute()]
+
+    def locate(name: str) -> Path:
+        found = source.parent / as_path(name)
+        inputs.append(found.absolute())
+        return found
+
     builders: dict[str, Callable[[dict[str, Any]], Any]] = {
-        "banks": partial(_bank, source.parent),
-        "populations": partial(_population, source.parent),
+        "banks": partial(_bank, locate),
+        "populations": partial(_population, locate),
         "designs": _design,
     }
     with naming(path):
@@ -39,14 +53,13 @@ def read_options(path: FilePath) -> tuple[dict[str, Any], str]:
         _require_known(options, [*SETTINGS, *builders])
         for group, build in builders.items():
             if group in options:
-                options[group] = _conditions(options[group], group, build)
+                options[group] = Grid(_conditions(options[group], group, build), group)
             elif group != "populations":
                 raise DesignError(f"a study needs at least one [[{group}]] table")
-    return options, text
+    return StudyFile(options, text, inputs)
 
 
-def _conditions(tables: Any, group: str, build: Callable[[dict[str, Any]], Any]) -> dict[str, Any]:
-    labels: list[str] = []
+def _conditions(tables: Any, group: str, build: Callable[[dict[str, Any]], Any]) -> list[Condition]:
     conditions = []
     for number, table in enumerate(tables if isinstance(tables, list) else [tables], start=1):
         if not isinstance(table, dict):
@@ -55,18 +68,22 @@ def _conditions(tables: Any, group: str, build: Callable[[dict[str, Any]], Any])
             name, varied = str(table.pop("name", "")), table.pop("vary", {})
             if not isinstance(varied, dict):
                 raise DesignError("vary must be a table, as in vary.index = ['gdi', 'pwkl']")
-            for key in sorted(varied.keys() & table.keys()):
-                raise DesignError(f"{key} is both set and varied")
-            for label, chosen in combinations(varied, name):
-                options = table | chosen
-                # TOML has no null.
-                nulls = {key: None for key, value in options.items() if value == "none"}
-                conditions.append(build(options | nulls))
-                labels.append(label or Label(options.get("file") or describe(conditions[-1])))
-    return by_label(labels, conditions, group)
+            if both := sorted(varied.keys() & table.keys()):
+                raise DesignError(f"{both[0]} is both set and varied")
+            for condition in crossed(varied, partial(_built, build, table), name):
+                label = condition.name or table.get("file") or default_name(condition.value)
+                if varied and "file" in table:  # a bank does not know the file that it came from
+                    condition = condition._replace(fixed={"file": table["file"]})
+                conditions.append(condition._replace(name=label))
+    return conditions
 
 
-def _bank(folder: Path, options: dict[str, Any]) -> Any:
+def _built(build: Callable[[dict[str, Any]], Any], table: dict[str, Any], /, **chosen: Any) -> Any:
+    # TOML has no null.
+    return build({key: None if one == "none" else one for key, one in (table | chosen).items()})
+
+
+def _bank(locate: Callable[[str], Path], options: dict[str, Any]) -> Any:
     if "generator" in options:
         generator = GENERATORS[one_of(options.pop("generator"), "generator", GENERATORS)]
         _require_known(options, [key for key in signature(generator).parameters if key != "seed"])
@@ -78,16 +95,16 @@ def _bank(folder: Path, options: dict[str, Any]) -> Any:
     _require_known(options, FILE_KEYS)
     for key in options.keys() & {"file", "q", "prior", "true_file"}:
         if isinstance(options[key], str):
-            options[key] = folder / as_path(options[key])
+            options[key] = locate(options[key])
     path, true_path = options.pop("file"), options.pop("true_file", None)
     bank = read_bank(path, **options)
     return bank if true_path is None else (bank, read_true_bank(true_path, **options))
 
 
-def _population(folder: Path, options: dict[str, Any]) -> Population:
+def _population(locate: Callable[[str], Path], options: dict[str, Any]) -> Population:
     _require_known(options, [field.name for field in dataclasses.fields(Population)])
     if isinstance(options.get("distribution"), str):
-        options["distribution"] = read_prior(folder / as_path(options["distribution"]))
+        options["distribution"] = read_prior(locate(options["distribution"]))
     return Population(**options)
 
 

@@ -13,7 +13,7 @@ from pandas.testing import assert_frame_equal
 
 import cdcat
 from cdcat import CdcatError, Design, ProfileThreshold, Study, simulate
-from cdcat.generate import kaplan_examinees, random_bank, random_examinees
+from cdcat.generate import kaplan_examinees, random_bank, random_examinees, random_responses
 from cdcat.study import DETAILS, Population, vary
 
 small_bank = partial(random_bank, 24, 3)
@@ -30,9 +30,10 @@ def run(banks=small_bank, designs=DESIGNS, populations=30, **options):
 
 def repeated(result, design, examinees=30, weights=None):
     """Run each replication of one design again, by hand."""
+    seeds = result.replications()[["seed", "bank_seed"]].drop_duplicates().to_numpy().tolist()
     return [
-        simulate(small_bank(seed=seed), design, examinees, seed, weights=weights)
-        for seed in result.replications()["seed"].unique().tolist()
+        simulate(small_bank(seed=bank_seed), design, examinees, seed, weights=weights)
+        for seed, bank_seed in seeds
     ]
 
 
@@ -130,6 +131,19 @@ def test_answers_come_from_the_true_bank():
     perfect, inverted = (cdcat.ItemBank.dina(np.eye(3), error, error) for error in (0, 1))
     banks = {"known": perfect, "wrong": (perfect, inverted)}
     assert run(banks, Design(max_items=3)).summary()["accr"].tolist() == [1, 0]
+
+
+def test_a_generator_s_pilot_is_independent_of_the_test():
+    coins, pilots = cdcat.ItemBank.dina(np.ones((1, 1)), 0.1, 0.1), []
+
+    def calibrated(seed):
+        pilots.append(random_responses(coins, 400, seed=seed).to_numpy().ravel())
+        return coins
+
+    seeds = run(calibrated, Design(max_items=1), 400).replications()["seed"].tolist()
+    for pilot, seed in zip(pilots, seeds, strict=True):
+        answers = simulate(coins, Design(max_items=1), 400, seed).answers.ravel()
+        assert np.mean(pilot == answers) == pytest.approx(0.5, abs=0.1)  # four standard errors
 
 
 def test_varied_options_become_columns():

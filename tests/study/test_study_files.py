@@ -4,6 +4,7 @@ import base64
 import json
 import re
 import sys
+from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -115,6 +116,54 @@ def test_the_command_works_without_matplotlib(toml, tmp_path, capsys, monkeypatc
     assert "pccr_se" in capsys.readouterr().out
 
 
+def test_the_command_reports_a_study_in_which_no_profile_is_right(toml, tmp_path, capsys):
+    for name, error in (("bank", 0), ("true", 1)):
+        bank = cdcat.ItemBank.dina([[1]] * 4, error, error)
+        cdcat.write_bank(bank, tmp_path / f"{name}.json")
+    path = toml(
+        f"replications = 1\n[[banks]]\nfile = 'bank.json'\ntrue_file = 'true.json'\n{DESIGN}"
+    )
+    assert main(["study", path, "--out", str(tmp_path / "out")]) == 0
+    heading, row = capsys.readouterr().out.splitlines()[2:4]
+    assert (heading.split()[1], row.split()[2]) == ("pccr", "0.000")
+    assert ">pccr<" in (tmp_path / "out" / "report.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize("has_run_before", [False, True])
+@pytest.mark.parametrize("name", ["summary.csv", "exposure_rates.csv"])
+def test_no_input_is_replaced(toml, tmp_path, capsys, name, has_run_before):
+    if has_run_before:
+        Study(random_bank, Design(max_items=1), 2, replications=1).run(tmp_path)
+    (tmp_path / name).write_text(
+        "item,add,take,guess,slip\nI1,1,0,.1,.1\nI2,0,1,.1,.1\nI3,1,1,.1,.1\nI4,1,0,.1,.1"
+    )
+    before = (tmp_path / name).read_bytes()
+    path = toml(f"replications = 1\n[[banks]]\nfile = '{name}'\nmodel = 'dina'\n{DESIGN}")
+    assert main(["study", path, "--out", str(tmp_path)]) == 1
+    assert f"{name} is an input" in capsys.readouterr().err
+    assert (tmp_path / name).read_bytes() == before
+
+
+def test_no_other_file_of_the_user_s_is_replaced(toml, tmp_path):
+    study, mine = Study.from_toml(toml(SMALL)), tmp_path / "summary.csv"
+    mine.write_text("mine")
+    for attempt in (study.run, study.run().save):
+        with pytest.raises(CdcatError, match="would be overwritten"):
+            attempt(tmp_path)
+    mine = mine.rename(tmp_path / "report.html")
+    assert main(["study", toml(SMALL), "--out", str(tmp_path)]) == 1
+    study.run(tmp_path)
+    assert mine.read_text() == "mine"
+
+
+def test_a_second_run_leaves_no_stale_report(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    study = partial(Study, random_bank, Design(max_items=1), 2, replications=1)
+    study(title="First").run(tmp_path).write_report(tmp_path / "report.html")
+    study(title="Second").run(tmp_path)
+    assert "<h1>Second</h1>" in (tmp_path / "report.html").read_text("utf-8")
+
+
 def test_labels_stay_text_and_come_back_unchanged(tmp_path):
     pytest.importorskip("matplotlib")
     designs = {label: Design(max_items=size) for size, label in enumerate(LABELS, start=1)}
@@ -149,6 +198,8 @@ def test_a_result_of_format_1_opens():
     result = StudyResult.load(STORED)
     assert result.record["seed"] == 3
     assert_frame_equal(result.summary(), read_csv(STORED / "summary.csv"))
+    assert result.differences(index="gdi")["pccr"].tolist() == pytest.approx([0.85 - 0.875])
+    assert result.replications()["bank_seed"].equals(result.replications()["seed"])
     assert result.select(index="kl").detail("test_lengths")["share"].sum() == pytest.approx(1)
 
 

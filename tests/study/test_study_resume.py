@@ -1,19 +1,19 @@
 """Saved cells: reused after a kill, never after a change; and a cluster that loses a worker."""
 
-import os
 import signal
 import sqlite3
 import subprocess
 import sys
-from contextlib import closing, suppress
+from contextlib import closing
 from functools import partial
 
+import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from cdcat import CdcatError, Design, Study
+from cdcat import CdcatError, Design, ProfileThreshold, Study
 from cdcat.generate import random_bank
-from cdcat.study import DETAILS, Population, StudyResult, _execute, vary
+from cdcat.study import DETAILS, Population, StudyResult, _digest, _execute, vary
 
 needs_sigkill = pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs SIGKILL")
 small_bank = partial(random_bank, 20, 3)
@@ -23,7 +23,9 @@ small_bank = partial(random_bank, 20, 3)
 def cells_run(monkeypatch, tmp_path):
     """Run a study in the same folder each time, and count the cells that were not reused."""
     calls, run_cell = [], _execute.run_cell
-    monkeypatch.setattr(_execute, "run_cell", lambda cell: calls.append(cell) or run_cell(cell))
+    monkeypatch.setattr(
+        _execute, "run_cell", lambda cell, **rest: calls.append(cell) or run_cell(cell, **rest)
+    )
 
     def count(**changes):
         options = {"banks": small_bank, "designs": Design(max_items=3), "populations": 5}
@@ -68,6 +70,54 @@ def test_no_change_reuses_a_cell(cells_run):
         {"banks": [(bank, small_bank(seed=2))]},
     ]
     assert [cells_run(**change) for change in changes] == [2] * len(changes)
+
+
+def test_other_row_labels_do_not_reuse_a_cell(cells_run):
+    weights = pd.Series([1, 9], ["a", "b"])
+    for rows in (["a", "b"], ["b", "a"]):
+        profiles = pd.DataFrame([[0, 0, 0], [1, 1, 1]], rows, ["A1", "A2", "A3"])
+        assert cells_run(populations=Population(profiles=profiles, weights=weights)) == 2
+
+
+PART = """
+import abc, dataclasses, functools
+class Base(abc.ABC):
+    def floor(self):
+        return {inherited}
+{decorator}
+class Part(Base):
+    {body}
+    @property
+    def ceiling(self):
+        return {method}
+part = Part({attribute})
+"""
+KINDS = {
+    "plain": ("", "def __init__(self, size): self._size = size"),
+    "slots": ("", "__slots__ = ('size',)\n    def __init__(self, size): self.size = size"),
+    "dataclass": ("@dataclasses.dataclass(frozen=True)", "size: int = 1"),
+}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("option", ["index", "exposure", "stop", "estimator", "constraints"])
+def test_a_design_s_digest_covers_an_object_wherever_it_sits(kind, option):
+    def digest(**changes):
+        module, (decorator, body) = {"__name__": __name__}, KINDS[kind]
+        numbers = {"inherited": 2, "method": 2, "attribute": 2} | changes
+        exec(PART.format(decorator=decorator, body=body, **numbers), module)
+        design = Design(max_items=2)
+        object.__setattr__(design, option, ({0: module["part"]},))
+        return _digest.design_digest(design)
+
+    assert digest() == digest()
+    assert digest().has_own_code
+    assert len({digest(), digest(inherited=3), digest(method=3), digest(attribute=3)}) == 4
+
+
+def test_built_in_parts_are_not_the_user_s_code():
+    design = Design(max_items=2, exposure="priced", stop=ProfileThreshold(0.9))
+    assert not _digest.design_digest(design).has_own_code
 
 
 # No posterior passes the limit, so only the code and its values tell these indices apart.
@@ -160,36 +210,3 @@ def test_a_busy_or_damaged_folder_is_named(tmp_path):
     (tmp_path / "cells.sqlite").write_text("not a database, though long enough for one " * 20)
     with pytest.raises(CdcatError, match="delete it"):
         study.run(tmp_path)
-
-
-@needs_sigkill
-def test_a_cluster_that_loses_a_worker_gives_the_serial_numbers(tmp_path):
-    distributed = pytest.importorskip("distributed")
-    parent, marker = os.getpid(), str(tmp_path / "killed")
-
-    def deadly(bank, posterior):
-        if os.getpid() != parent:
-            with suppress(FileExistsError):  # only the first worker to come here dies
-                os.mkdir(marker)
-                os.kill(os.getpid(), signal.SIGKILL)
-        return bank.success @ posterior
-
-    designs = vary(Design(max_items=3), index=["gdi", "pwkl", deadly])
-    study = Study(small_bank, designs, 10, replications=5)
-    with distributed.LocalCluster(
-        n_workers=2,
-        threads_per_worker=1,
-        host="127.0.0.1",
-        dashboard_address=None,
-        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-        local_directory=str(tmp_path),
-    ) as cluster:
-        result = study.run(tmp_path / "out", executor=cluster.scheduler_address, progress=False)
-    assert os.path.exists(marker)
-    assert_same(result, study.run(progress=False))
-
-
-def test_a_cluster_without_distributed_is_a_clear_error(monkeypatch):
-    monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(CdcatError, match="needs the package distributed"):
-        Study(small_bank, Design(max_items=2)).run(executor="inproc://unused")

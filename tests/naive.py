@@ -79,3 +79,14 @@ def steps(result, row):
     items, answers = result.item_positions[row], result.answers[row]
     for step in range(result.lengths[row]):
         yield step, items[step], items[:step], posterior(result.bank, items[:step], answers[:step])
+
+
+def lowest_b(bank, posterior, pool):
+    """Return the items of the pool with the lowest index for binary search."""
+    profiles = profile_matrix(bank)
+    index = {}
+    for item in pool:
+        mastered = profiles[:, bank.q[item] == 1]
+        side = mastered.any(axis=1) if bank.models[item] == "dino" else mastered.all(axis=1)
+        index[item] = abs(posterior[side].sum() - 0.5)
+    return [item for item in pool if index[item] <= min(index.values()) + 1e-12]

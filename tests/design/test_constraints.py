@@ -132,3 +132,19 @@ def test_replay_meets_the_minima_with_the_answered_items_or_names_the_row():
 def test_an_impossible_blueprint_is_refused_with_the_reason(options, message):
     with pytest.raises(DesignError, match=message):
         cdcat.simulate(BANK, Design(**{"max_items": 8} | options), 1)
+
+
+def test_a_constraint_that_never_binds_changes_nothing_under_a_start_rule_and_a_cap():
+    q = np.vstack([np.eye(3).repeat(4, axis=0), np.tile(1 - np.eye(3), (12, 1))])
+    bank = cdcat.ItemBank.dina(q, np.random.default_rng(0).uniform(0.05, 0.25, len(q)), 0.1)
+    design = Design(
+        max_items=12, start="one-per-attribute", max_exposure=0.25, stop=cdcat.ProfileThreshold(0.8)
+    )
+    responses = cdcat.generate.random_responses(bank, 60, seed=1).astype(float)
+    responses.iloc[::3, :3] = np.nan
+    free, bound = (
+        cdcat.replay(bank, own, responses, seed=1)
+        for own in (design, design.replace(constraints=[AttributeMinimum(0)]))
+    )
+    np.testing.assert_array_equal(bound.item_positions, free.item_positions)
+    assert bound.dead_ends == 0

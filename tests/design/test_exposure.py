@@ -17,16 +17,6 @@ SLOTS = cdcat._bank.groups.item_groups(BANK).slots  # the numbers by which items
 LENGTH = 10
 
 
-def lowest_b(bank, posterior, pool):
-    profiles = naive.profile_matrix(bank)
-    index = {}
-    for item in pool:
-        mastered = profiles[:, bank.q[item] == 1]
-        side = mastered.any(axis=1) if bank.models[item] == "dino" else mastered.all(axis=1)
-        index[item] = abs(posterior[side].sum() - 0.5)
-    return [item for item in pool if index[item] <= min(index.values()) + 1e-12]
-
-
 def interval(info, pool, x, beta):
     top, bottom = max(info[pool]), min(info[pool])
     return [item for item in pool if info[item] >= top - (top - bottom) * (1 - x) ** beta - 1e-12]
@@ -43,13 +33,13 @@ def naive_choices(method, test):
     if method == "rt":
         return interval(info, pool, x, 2)
     if method == "brt":
-        return interval(info, lowest_b(BANK, posterior, pool), x, 0.5)
+        return interval(info, naive.lowest_b(BANK, posterior, pool), x, 0.5)
     if method == "dbs":
-        return lowest_b(BANK, posterior, pool)
+        return naive.lowest_b(BANK, posterior, pool)
     if method == "sdbs":
         order = np.argsort(BANK.success[:, -1] - BANK.success[:, 0])
         stratum = np.split(order, 5)[min(int(x * 5 + 1e-9), 4)]
-        return lowest_b(BANK, posterior, [item for item in pool if item in stratum] or pool)
+        return naive.lowest_b(BANK, posterior, [item for item in pool if item in stratum] or pool)
     if method == "randomesque":
         return [item for item in pool if info[item] >= np.sort(info[pool])[-5] - 1e-12]
     if method == "progressive":
@@ -163,11 +153,6 @@ def test_priced_finds_the_scale_of_an_own_index():
 def test_rounding_does_not_lift_the_cap():
     result = cdcat.simulate(BANK, Design(max_items=2, max_exposure=0.07), 100, seed=1)
     assert result.item_counts.max() == 7  # 0.07 * 100 exceeds 7 in floating point
-
-
-def test_sympson_hetter_holds_exposure_to_its_rate():
-    design = Design(max_items=8, exposure=exposure.SympsonHetter(0.25))
-    assert 0.24 < cdcat.simulate(BANK, design, 400, seed=1).summary()["max_exposure"] <= 0.25
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,10 @@
 import hashlib
 import json
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import cdcat
@@ -193,9 +192,8 @@ VALUES = st.recursive(
 )
 
 
-@settings(max_examples=600)
-@given(path=st.sampled_from(list(places(json.loads(RICH)))), value=VALUES, remove=st.booleans())
-def test_an_edit_with_a_new_checksum_cannot_crash(path, value, remove):
+def edited(path, value, remove=False):
+    """Return the rich session with one change, under a new checksum."""
     state = parent = json.loads(RICH)
     for key in path[:-1]:
         parent = parent[key]
@@ -204,13 +202,56 @@ def test_an_edit_with_a_new_checksum_cannot_crash(path, value, remove):
         del parent[path[-1]]
     state.pop("checksum", None)
     text = json.dumps(state, sort_keys=True, separators=(",", ":"))
-    state["checksum"] = hashlib.sha256(text.encode()).hexdigest()[:32]
-    with suppress(cdcat.CdcatError):
-        session = Session.from_json(json.dumps(state), BANK, ExposureCounts(BANK))
+    return json.dumps(state | {"checksum": hashlib.sha256(text.encode()).hexdigest()[:32]})
+
+
+def test_an_edit_with_a_new_checksum_is_refused_or_gives_a_sound_test():
+    accepted, refused = [], []
+
+    @settings(max_examples=600)
+    @given(st.sampled_from(list(places(json.loads(RICH)))), VALUES, st.booleans())
+    @example(("seed",), 2, False)
+    def check(path, value, remove):
+        try:
+            session = Session.from_json(edited(path, value, remove), BANK)
+        except cdcat.CdcatError:
+            refused.append(path)
+            return
+        accepted.append(path)
         while (item := session.next_item()) is not None:
             session.answer(item, True)
         assert 0 < session.diagnosis().probability <= 1
         assert sum(step.scored for step in session.history()) <= session.design.max_items
+
+    check()
+    assert ("seed",) in accepted
+    assert len(set(accepted)) > 10
+    assert len(set(refused)) > 10
+
+
+def test_fresh_counts_are_refused():
+    counts = ExposureCounts(BANK)
+    text = started(design=Design(max_items=6, max_exposure=0.5), counts=counts).to_json()
+    assert Session.from_json(text, BANK, counts).to_json() == text
+    with pytest.raises(SessionError, match="do not include this test"):
+        Session.from_json(text, BANK, ExposureCounts(BANK))
+
+
+def scaled(factor):
+    return lambda bank, posterior: factor * bank.success @ posterior
+
+
+def test_another_index_function_is_refused():
+    def easiest(bank, posterior):
+        return bank.success @ posterior
+
+    text = started(design=Design(max_items=6, index=scaled(1))).to_json()
+    assert Session.from_json(text, BANK, index=scaled(1)).to_json() == text
+    for other in (easiest, scaled(-1), lambda bank, posterior: bank.success[:, 0]):
+        with pytest.raises(cdcat.CdcatError, match=r"easiest|have changed"):
+            Session.from_json(text, BANK, index=other)
+        with pytest.raises(SessionError):
+            Session.from_json(text, BANK, design=Design(max_items=6, index=other))
 
 
 def test_a_session_of_version_1_opens():

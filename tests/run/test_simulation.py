@@ -288,3 +288,13 @@ def test_ctrl_c_interrupts_a_run_of_hours(threads):
             assert b"KeyboardInterrupt" in child.communicate(timeout=60)[1]
         finally:
             child.kill()
+
+
+def test_the_limit_on_results_holds_for_given_profiles_and_at_variable_length(monkeypatch):
+    monkeypatch.setattr("cdcat._engine.batch.MAX_RESULT_BYTES", 10_000)
+    bank = naive.mixed_bank()
+    assert len(cdcat.simulate(bank, Design(max_items=2), 100, seed=1)) == 100
+    with pytest.raises(cdcat.LimitError):
+        cdcat.simulate(bank, Design(max_items=30), ["1010"] * 100, seed=1)
+    with pytest.raises(cdcat.LimitError):
+        cdcat.simulate(bank, Design(max_items=30, stop=cdcat.ProfileThreshold(0.999)), 100, seed=1)

@@ -109,8 +109,13 @@ def _frozen_counts(counts: Any, name: str) -> Counts:
     def checked(count: object, what: str) -> int:
         return whole_number(count, what, 0, 10**9, DesignError)
 
-    if isinstance(counts, tuple) and all(isinstance(pair, tuple) for pair in counts):
-        counts = dict(counts)
+    def is_pair(entry: object) -> bool:
+        return isinstance(entry, tuple) and len(entry) == 2
+
+    if isinstance(counts, tuple) and all(
+        isinstance(pair, tuple) and len(pair) == 2 for pair in counts
+    ):
+        counts = {str(label): count for label, count in counts}
     if not isinstance(counts, Mapping):
         return checked(counts, name)
     return tuple(

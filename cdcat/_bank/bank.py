@@ -181,7 +181,7 @@ class ItemBank:
         layout = _layout(q, options)
         intercept = aligned(base[1], base[0], layout.items)
         effects = aligned(change[1], change[0], layout.items, layout.attributes)
-        with np.errstate(invalid="ignore"):  # NaN is refused next, with the item's name
+        with np.errstate(invalid="ignore", over="ignore"):  # refused next, with the item's name
             levels = _models.additive_levels(layout, model, intercept, effects)
         return cls(layout, (model,) * len(intercept), levels, options)
 

@@ -39,7 +39,7 @@ def _by_item_column(frame: pd.DataFrame, items: Sequence[str]) -> pd.DataFrame:
         return frame
     for name, cells in frame.items():
         is_text = all(isinstance(cell, str) for cell in cells)
-        if (name == "item" or is_text) and set(map(str, cells)) == set(items):
+        if (str(name) == "item" or is_text) and set(map(str, cells)) == set(items):
             return frame.set_axis(cells.tolist())
     return frame
 

@@ -242,7 +242,7 @@ def examinee_masks(
     """Return the masks of profiles given as rows of 0 and 1, or as strings."""
     width = len(space.attributes)
     given = indexed(given, name, DataError)
-    if is_pandas(given) and given.ndim == 2 and list(given.columns) == ["profile"]:
+    if is_pandas(given) and given.ndim == 2 and list(map(str, given)) == ["profile"]:
         given = given["profile"]
     try:
         table = np.asarray(given)

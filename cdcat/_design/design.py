@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import dataclasses
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import MISSING, dataclass, fields
 from inspect import signature
 from typing import Any, TypeVar
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from cdcat._bank.bank import ItemBank
@@ -95,7 +95,9 @@ class Design:
 
     def replace(self, **changes: Any) -> Design:
         """Return a copy with some options changed."""
-        return dataclasses.replace(self, **changes)
+        return _build(
+            type(self), {field.name: getattr(self, field.name) for field in fields(self)} | changes
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """Return the options that are set, as JSON or TOML holds them.
@@ -175,7 +177,7 @@ def _checked_exposure(exposure: object) -> ExposureMethod | None:
 
 
 def _checked_constraints(constraints: Any) -> tuple[Constraint, ...]:
-    parts = tuple(constraints) if isinstance(constraints, Iterable) else (constraints,)
+    parts = tuple(constraints) if np.iterable(constraints) else (constraints,)
     for part in parts:
         if not isinstance(part, Constraint):
             raise DesignError(f"constraints must come from cdcat.constraints, not {part!r}")

@@ -14,7 +14,7 @@ from cdcat._bank.bank import ItemBank
 from cdcat._engine.seeds import MAX_SEED, examinee_keys
 from cdcat._ext.common import Floats, Stream, uniform
 from cdcat._util.labelled import as_series, is_pandas
-from cdcat._util.options import real_number, unique_labels, whole_number
+from cdcat._util.options import as_list, is_missing, real_number, unique_labels, whole_number
 from cdcat.errors import LimitError, SessionError
 
 MAX_ID_LENGTH = 256
@@ -83,8 +83,7 @@ def checked_background(
 
     if prior is not None:
         prior = bank.layout.space.distribution(prior, "prior", error=SessionError)
-    if isinstance(exclude, str) or not isinstance(exclude, Iterable):
-        raise SessionError(f"exclude must be a list of item IDs, not {exclude!r}")
+    exclude = as_list(exclude, "exclude", "item IDs", SessionError)
     earlier = {known(item): correct for item, correct in _given_answers(answers)}
     # Sorted, so that the same facts in any order give the same test, to the last bit.
     return Background(prior, dict(sorted(earlier.items())), tuple(sorted(set(map(known, exclude)))))
@@ -102,7 +101,7 @@ def _given_answers(answers: Any) -> list[tuple[str, int]]:
     return [
         (item, checked_answer(item, correct))
         for item, (_, correct) in zip(items, answers.items(), strict=True)
-        if correct is not None and not (isinstance(correct, Real) and correct != correct)
+        if not is_missing(correct)
     ]
 
 

@@ -25,7 +25,7 @@ from cdcat._util.labelled import (
     is_pandas,
     match_labels,
 )
-from cdcat._util.options import thread_count, whole_number
+from cdcat._util.options import thread_count, true_or_false, whole_number
 from cdcat.errors import CdcatWarning, DataError, DesignError
 from cdcat.exposure import Priced, SympsonHetter
 
@@ -139,6 +139,8 @@ def _run(
     weights: Floats | None = None,
 ) -> Result:
     seed = checked_seed(seed)
+    if not callable(progress):
+        progress = true_or_false(progress, "progress")
     counts = ExposureCounts(bank) if design.needs_counts else None
     run = Run(bank, design, answers, seed, counts.tally if counts else None)
     records = run.execute(thread_count(threads), progress)

@@ -83,6 +83,8 @@ def require_writable(target: Path) -> None:
 def write_text(path: FilePath, text: str) -> None:
     """Write UTF-8 text atomically: a failure leaves the file as it was."""
     target = as_path(path)
+    if not isinstance(text, str):
+        raise DataError(f"write_text needs text, not {type(text).__name__}")
     data = text.encode("utf-8", "backslashreplace")
     with naming(path):
         if target.exists() and not target.is_file():  # a pipe or device must not be replaced

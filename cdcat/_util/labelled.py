@@ -80,7 +80,7 @@ def indexed(value: Any, name: str, error: ErrorType = BankError) -> Any:
         return frame
     from pandas.api.types import infer_dtype
 
-    named = [column for column in frame.columns if column in LABEL_COLUMNS]
+    named = [column for column in frame.columns if str(column) in LABEL_COLUMNS]
     found = named or [
         column for column, cells in frame.items() if infer_dtype(cells) in ("string", "categorical")
     ]

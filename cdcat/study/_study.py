@@ -21,9 +21,9 @@ from cdcat._design.design import require_design
 from cdcat._engine.seeds import checked_seed
 from cdcat._ext.backend import backend
 from cdcat._util.disk import FilePath
-from cdcat._util.options import one_of, whole_number
+from cdcat._util.options import one_of, true_or_false, whole_number
 from cdcat._version import __version__
-from cdcat.errors import BankError, CdcatError, DataError, DesignError, located
+from cdcat.errors import BankError, DataError, DesignError, located
 from cdcat.study._cells import CELLS_FILE, Cell, Outcome, SavedCells, Setting, saved_cells
 from cdcat.study._conditions import as_grid, require_few_cells
 from cdcat.study._details import DETAILS, Average
@@ -130,8 +130,7 @@ class Study:
         """
         from tqdm import tqdm
 
-        if not isinstance(progress, int | np.bool_ | None):
-            raise CdcatError(f"progress must be True or False, not {progress!r}")
+        progress = true_or_false(progress, "progress")
         if workers is not None:
             workers = whole_number(workers, "workers")
         record = self.to_dict()

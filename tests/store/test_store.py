@@ -1,79 +1,22 @@
-import json
+import itertools
 import math
-import multiprocessing
-import os
-import random
-import shutil
-import signal
+import pickle
 import subprocess
 import sys
-import time
 import uuid
-from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from inspect import signature
 from pathlib import Path
-from threading import Barrier
 
 import numpy as np
 import pandas as pd
 import pytest
-import sqlalchemy as sql
+from store_tools import BANK, CAPPED, finish, query, race
 
 import cdcat
 from cdcat import Design, ExposureCounts, Session, SessionError, Store
-from cdcat.exposure import METHODS
+from cdcat.constraints import AttributeMinimum
+from cdcat.exposure import METHODS, SympsonHetter
 from cdcat.store import StoreError, _ledger
-
-BANK = cdcat.generate.random_bank(40, 3, seed=1)
-CAPPED = Design(max_items=5, max_exposure=0.25)
-
-
-def query(url, statement):
-    """Run SQL without cdcat."""
-    engine = sql.create_engine(url, isolation_level="AUTOCOMMIT", poolclass=sql.NullPool)
-    with engine.connect() as connection:
-        result = connection.exec_driver_sql(statement)
-        return result.all() if result.returns_rows else None
-
-
-@pytest.fixture(params=["sqlite", "postgresql"])
-def url(request, tmp_path):
-    if request.param == "sqlite":
-        yield f"sqlite:///{tmp_path}/tests.db"
-        return
-    if not (server := os.environ.get("CDCAT_TEST_POSTGRES")):
-        pytest.skip("needs a PostgreSQL server: run the tests under .ci/with-postgres")
-    server, name = sql.make_url(server).set(drivername="postgresql+psycopg"), f"t{uuid.uuid4().hex}"
-    query(server, f"CREATE SCHEMA {name}")
-    own = server.update_query_dict({"options": f"-csearch_path={name}", "application_name": name})
-    yield own.render_as_string(hide_password=False)
-    query(server, f"DROP SCHEMA {name} CASCADE")
-
-
-@pytest.fixture
-def store(url):
-    with Store(url) as store:
-        yield store
-
-
-def finish(exam, examinee, answer=lambda item: True):
-    while (item := exam.next_item(examinee)) is not None:
-        exam.answer(examinee, item, answer(item))
-
-
-def race(*calls):
-    barrier = Barrier(len(calls))
-
-    def run(call):
-        barrier.wait()
-        try:
-            return call()
-        except SessionError as error:
-            return error
-
-    with ThreadPoolExecutor(len(calls)) as pool:
-        return list(pool.map(run, calls))
 
 
 @pytest.mark.parametrize("method", [None, *METHODS])
@@ -243,43 +186,6 @@ def test_reports_equal_replay_and_feed_calibration():
     assert np.abs(fit.bank.success - bank.success).mean() < 0.06
 
 
-def test_a_later_schema_is_refused(url, store):
-    query(url, "UPDATE cdcat_schema SET version = 99")
-    with pytest.raises(StoreError, match=r"version 99.*upgrade"):
-        Store(url)
-
-
-def test_a_lost_connection_costs_one_clear_error(url, store):
-    if url.startswith("sqlite"):
-        pytest.skip("SQLite has no server to lose")
-    exam, own = store.exam("quiz", BANK, CAPPED), sql.make_url(url)
-    item = exam.next_item("ada")
-    query(
-        url,
-        "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE pid <> "
-        f"pg_backend_pid() AND application_name = '{own.query['application_name']}'",
-    )
-    with pytest.raises(StoreError) as caught:
-        exam.answer("ada", item, True)
-    assert not own.password or own.password not in str(caught.value) + repr(store)
-    exam.answer("ada", item, True)
-    assert exam.diagnosis("ada").n_answered == 1
-
-
-def test_what_is_no_database_is_refused_and_left_alone(tmp_path):
-    (notes := tmp_path / "notes.txt").write_text("not a database\n" * 50)
-    for address, message in [
-        (notes, "not a database"),
-        (tmp_path / "absent" / "tests.db", "unable to open"),
-        ("mysql:///tests", "sqlite or postgresql"),
-        ("://", "should look like"),
-        ("", "a path or a database URL"),
-    ]:
-        with pytest.raises(StoreError, match=message):
-            Store(address)
-    assert notes.read_text() == "not a database\n" * 50
-
-
 def test_without_sqlalchemy_only_making_a_store_fails():
     code = (
         "import sys; sys.modules['sqlalchemy'] = None; from cdcat.store import *; Store(':memory:')"
@@ -288,89 +194,90 @@ def test_without_sqlalchemy_only_making_a_store_fails():
     assert "StoreError: a Store needs SQLAlchemy" in run.stderr
 
 
-def test_a_store_of_version_1_opens(tmp_path):
-    stored = Path(__file__).parents[1] / "stored"
-    with Store(shutil.copy(stored / "store-v1.sqlite", tmp_path)) as store:
-        exam = store.exam("Größen")
-        assert (exam.bank, exam.seed) == (cdcat.read_bank(stored / "bank-v1.json"), 7)
-        assert store.exam("Größen", exam.bank, exam.design).design.max_exposure == 0.9
-        assert exam.responses().stack().dropna().to_dict() == {
-            ("Zoë", "NA"): 1,
-            ("Zoë", "trial"): 0,
-            ("17", "NA"): 0,
-        }
-        assert exam.counts().counts.tolist() == [0, 2, 1, 0, 1, 0]
-        assert exam.next_item("Zoë") == "分数"
-        finish(exam, "Zoë")
-        assert (exam.diagnosis("Zoë").n_answered, exam.diagnosis("Zoë").n_skipped) == (3, 1)
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"exposure": SympsonHetter(0.2)},
+        {"exposure": SympsonHetter(0.3, overlap=0.15), "max_exposure": 0.3},
+        {"exposure": SympsonHetter(0.15), "constraints": [AttributeMinimum(2)]},
+    ],
+)
+def test_a_stored_lottery_gives_the_tests_of_a_replay(url, store, options, monkeypatch):
+    monkeypatch.setattr(_ledger, "SNAPSHOT_EVERY", 23)
+    design, rng = Design(max_items=5, **options), np.random.default_rng(1)
+    answers = pd.DataFrame(rng.integers(2, size=(30, 40)), columns=BANK.items)
+    expected = cdcat.replay(BANK, design, answers, seed=1).item_positions
+    with Store(url) as other:
+        exams = [store.exam("quiz", BANK, design, seed=1), other.exam("quiz")]
+        for examinee, positions in enumerate(expected):
+            for position in positions:
+                exam, item = exams[rng.integers(2)], BANK.items[position]
+                assert exam.next_item(examinee) == item
+                exam.answer(examinee, item, answers[item][examinee])
+    [(n_steps_with_failures,)] = query(url, "SELECT count(set_aside) FROM cdcat_steps")
+    assert n_steps_with_failures > 30
 
 
-def serve(store, examinees, log):
-    """Give tests with random answers, and log whatever the store acknowledges."""
-    exam, rng = store.exam("trial"), random.Random()
-    with open(log, "ab", buffering=0) as stream:
-        for examinee in examinees:
-            while (item := exam.next_item(examinee)) is not None:
-                stream.write(json.dumps([examinee, item, None]).encode() + b"\n")
-                time.sleep(rng.uniform(0, 0.004))
-                with suppress(SessionError):  # the other worker on this examinee may disagree
-                    exam.answer(examinee, item, answer := rng.randrange(2))
-                    stream.write(json.dumps([examinee, item, answer]).encode() + b"\n")
+def test_an_exam_opens_only_with_its_own_code(url, store):
+    def weighted(weight):
+        return lambda bank, posterior: weight * np.arange(len(bank))
+
+    def other(bank, posterior):
+        return np.arange(len(bank))
+
+    store.exam("quiz", BANK, CAPPED.replace(index=weighted(1)))
+    with Store(url) as later:
+        for options in ({"index": weighted(-1)}, {"design": CAPPED.replace(index=weighted(-1))}):
+            with pytest.raises(SessionError, match="have changed since exam 'quiz'"):
+                later.exam("quiz", **options)
+        with pytest.raises(cdcat.DesignError, match="other"):
+            later.exam("quiz", index=other)
+        assert later.exam("quiz", index=weighted(1)).next_item("ada") == "item40"
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="forks, and sends SIGKILL")
-@pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
-def test_killed_workers_lose_nothing(url, store, tmp_path):
-    """Eight workers, two to each examinee. CDCAT_TRIAL_TESTS=2000 runs the full trial."""
-    n_tests, rng = int(os.environ.get("CDCAT_TRIAL_TESTS", "48")), random.Random(1)
-    bank = cdcat.generate.random_bank(200, 5, seed=1)
-    design = Design(max_items=10, exposure="sympson-hetter", max_exposure=0.15)
-    exam, logs = store.exam("trial", bank, design, seed=1), []
+def test_a_uuid_is_the_id_that_it_prints_as(store):
+    exam, examinee = store.exam("quiz", BANK, Design(max_items=5, index="random")), uuid.uuid4()
+    finish(exam, examinee)
+    assert exam.responses().index.tolist() == [str(examinee)]
+    first = Session(BANK, exam.design, exam.seed, examinee).next_item()
+    assert exam.history(str(examinee))[0].item == first
 
-    def launch(number):
-        begun = {row[0] for row in query(url, "SELECT examinee FROM cdcat_sessions")}
-        own = [f"student-{n}" for n in range(number % 4, n_tests, 4)]
-        own = own[max(len(begun.intersection(own)) - 1, 0) :]
-        logs.append(tmp_path / f"{len(logs)}.log")
-        worker = multiprocessing.get_context("fork").Process(
-            target=serve, args=(store, own, logs[-1]), daemon=True
-        )
-        worker.start()
-        return worker
 
-    workers, n_kills = {number: launch(number) for number in range(8)}, 0
-    while workers:
-        time.sleep(rng.uniform(0, 0.03 if n_kills else 0))
-        worker = workers.pop(number := rng.choice(list(workers)))
-        worker.kill()
-        worker.join()
-        assert worker.exitcode in (0, -signal.SIGKILL)
-        if worker.exitcode:
-            n_kills += 1
-            # A lone worker must be left time to finish.
-            workers[number] = launch(number)
-            workers[number].join(0.2 if len(workers) < 3 else 0)
+def test_a_store_is_not_pickled(store):
+    for owner in (store, store.exam("quiz", BANK, CAPPED)):
+        with pytest.raises(StoreError, match="open the store in the other process"):
+            pickle.dumps(owner)
 
-    steps = query(url, "SELECT examinee, item, answer FROM cdcat_steps ORDER BY serial")
-    stored = {(examinee, item): answer for examinee, item, answer in steps}
-    assert len(steps) == len(stored) == 10 * n_tests
-    lines = [line for log in logs if log.exists() for line in log.read_text().split("\n")[:-1]]
-    acknowledged = set()
-    for examinee, item, answer in map(json.loads, lines):
-        assert answer in (None, stored[examinee, item])
-        acknowledged |= set() if answer is None else {(examinee, item)}
-    assert len(acknowledged) >= len(steps) - n_kills
 
-    # One process, taking the same turns in memory, must give the same items within the cap.
-    counts, sessions, seen = ExposureCounts(bank), {}, Counter()
-    for examinee, item, answer in steps:
-        if examinee not in sessions:
-            sessions[examinee] = Session(bank, design, 1, examinee, counts)
-        assert sessions[examinee].next_item() == item
-        sessions[examinee].answer(item, answer)
-        seen[item] += 1
-        assert seen[item] <= math.ceil(0.15 * len(sessions))
-    assert exam.counts().counts.tolist() == [seen[item] for item in bank.items]
-    assert exam.counts().n_examinees == n_tests
-    assert n_kills > 0
-    print(f"{n_kills} kills, {len(acknowledged)} of {len(steps)} acknowledged, {exam.summary()}")
+ODD = [
+    *(None, True, -1, 1.5, math.nan, math.inf, 10**400, 10**5000, 1j, "", " ", "\0", "\ud800"),
+    *("x" * 1000, b"ada", [], [None], [[1]], [pd.NA], {}, {None: 1}, {"item1": "yes"}, {1}, (1, 2)),
+    *({"item1": pd.NA}, np.ones(3), np.ones((2, 2)), np.array(1), np.array(["a", "b"]), pd.NA),
+    *(pd.NaT, pd.Series([1, None]), pd.DataFrame({"a": [1]}), object(), len, Path("."), BANK),
+]
+
+
+def test_odd_values_meet_only_cdcat_errors(store):
+    exam, names, escaped = store.exam("quiz", BANK, CAPPED), itertools.count(), []
+    step = {"examinee": "ada", "item": exam.next_item("ada")}
+    new = {"bank": BANK, "design": CAPPED, "pilot_items": ["new"], "pilot_rate": 0.1}
+    for call, usual in [
+        (store.exam, lambda: {"name": "quiz"}),
+        (store.exam, lambda: {"name": next(names), **new}),
+        (exam.start, lambda: {"examinee": next(names)}),
+        (exam.next_item, dict),
+        (exam.answer, lambda: step | {"correct": True}),
+        (exam.skip, step.copy),
+        (exam.diagnosis, lambda: {"examinee": "ada"}),
+        (exam.history, dict),
+    ]:
+        for name, (number, value) in itertools.product(signature(call).parameters, enumerate(ODD)):
+            try:
+                call(**usual() | {name: value})
+            except cdcat.CdcatError:
+                pass
+            except Exception as error:
+                escaped.append(f"{call.__name__}({name}=ODD[{number}]): {error!r:.80}")
+    assert not escaped, "\n".join(escaped)
+    finish(exam, "ada")
+    assert len(exam.history("ada")) == 5

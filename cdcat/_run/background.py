@@ -14,7 +14,7 @@ from cdcat._bank.bank import ItemBank
 from cdcat._engine.seeds import MAX_SEED, examinee_keys
 from cdcat._ext.common import Floats, Stream, uniform
 from cdcat._util.labelled import as_series, is_pandas
-from cdcat._util.options import as_list, is_missing, real_number, unique_labels, whole_number
+from cdcat._util.options import as_list, is_missing, real_number, shown, unique_labels, whole_number
 from cdcat.errors import LimitError, SessionError
 
 MAX_ID_LENGTH = 256
@@ -108,7 +108,9 @@ def _given_answers(answers: Any) -> list[tuple[str, int]]:
 def checked_answer(item: object, correct: object) -> int:
     if isinstance(correct, bool | np.bool_ | Real) and correct in (0, 1):
         return int(correct == 1)
-    raise SessionError(f"the answer to item {item!r} must be True, False, 1 or 0, not {correct!r}")
+    raise SessionError(
+        f"the answer to item {shown(item)} must be True, False, 1 or 0, not {shown(correct)}"
+    )
 
 
 def checked_id(label: object, name: str) -> str:
@@ -118,7 +120,7 @@ def checked_id(label: object, name: str) -> str:
             return str(label)
         if isinstance(label, Integral):
             return str(whole_number(label, name, 0, MAX_SEED, SessionError))
-        raise SessionError(f"{name} must be text, a whole number or a UUID, not {label!r}")
+        raise SessionError(f"{name} must be text, a whole number or a UUID, not {shown(label)}")
     if len(label) > MAX_ID_LENGTH:
         raise LimitError(f"{name} has {len(label):,} characters; the limit is {MAX_ID_LENGTH}")
     if _NOT_TEXT.search(label):

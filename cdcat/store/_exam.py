@@ -26,6 +26,7 @@ from cdcat._run.counts import ExposureCounts
 from cdcat._run.diagnosis import Diagnosis, default_certainty, diagnosis_table
 from cdcat._run.saved import canonical
 from cdcat._run.session import Session, Step
+from cdcat._util.options import as_label
 from cdcat.errors import LimitError, SessionError
 from cdcat.store._database import Database, Transaction
 from cdcat.store._errors import StoreError
@@ -206,7 +207,8 @@ class Exam:
 
     @between_forks
     def _close(self, examinee: Examinee, item: object, answer: int) -> None:
-        examinee, item = checked_id(examinee, "examinee"), checked_id(str(item), "item")
+        examinee = checked_id(examinee, "examinee")
+        item = checked_id(as_label(item, "item", SessionError), "item")
         step = {"exam_id": self._id, "examinee_id": examinee, "item_id": item, "answer": answer}
         # Only a pending item lacks an answer, so of two racing answers exactly one finds a row.
         with self._database.transaction() as transaction:

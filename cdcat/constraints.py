@@ -112,9 +112,7 @@ def _frozen_counts(counts: Any, name: str) -> Counts:
     def is_pair(entry: object) -> bool:
         return isinstance(entry, tuple) and len(entry) == 2
 
-    if isinstance(counts, tuple) and all(
-        isinstance(pair, tuple) and len(pair) == 2 for pair in counts
-    ):
+    if isinstance(counts, tuple) and all(map(is_pair, counts)):
         counts = {str(label): count for label, count in counts}
     if not isinstance(counts, Mapping):
         return checked(counts, name)

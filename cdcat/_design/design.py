@@ -95,9 +95,8 @@ class Design:
 
     def replace(self, **changes: Any) -> Design:
         """Return a copy with some options changed."""
-        return _build(
-            type(self), {field.name: getattr(self, field.name) for field in fields(self)} | changes
-        )
+        options = {field.name: getattr(self, field.name) for field in fields(self)}
+        return _build(type(self), options | changes)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the options that are set, as JSON or TOML holds them.

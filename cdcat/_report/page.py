@@ -65,7 +65,7 @@ class Section:
             whole_number(self.digits, "digits", 0, MAX_DIGITS, DataError)
         columns = [] if self.table is None else _checked_columns(self.table)
         if self.across is not None and not (
-            isinstance(self.across, Hashable) and self.across in columns
+            isinstance(self.across, Hashable) and self.across in set(columns)
         ):
             raise DataError(f"across must be a column of the table, not {self.across!r}")
 

@@ -11,7 +11,7 @@ from inspect import Parameter, signature
 from typing import Any, NamedTuple
 
 from cdcat._design.design import Design
-from cdcat._util.options import suggestion, unique_labels
+from cdcat._util.options import shown, suggestion, unique_labels
 from cdcat.errors import DesignError, LimitError
 from cdcat.study._digest import code_digest
 from cdcat.study._labels import Level, describe, describe_options, level_of, words
@@ -97,7 +97,10 @@ class Grid(MutableMapping[str, Any]):
                 if position == first or not _is_same(both[first], both[position])
             ]
             self.conditions, other = Grid(kept).conditions, ()
-        super().update(other, **named)
+        try:
+            super().update(other, **named)
+        except (TypeError, ValueError):
+            raise DesignError(f"a grid joins a mapping of conditions, not {shown(other)}") from None
 
     def copy(self) -> Grid:
         grid = Grid()

@@ -144,7 +144,7 @@ class StudyResult:
     def load(cls, folder: FilePath) -> StudyResult:
         """Read the result that `save`, `Study.run` or `cdcat study` left in a folder."""
         path = as_path(folder)
-        path = path if path.is_file() else path / RESULT_FILE
+        path = path if os.path.isfile(path) else path / RESULT_FILE
         with naming(path):
             data = read_bytes(path)
             try:

@@ -1,0 +1,318 @@
+"""A valid call of everything public, from which the tests of odd input start.
+
+To cover a new callable, add a line to `CALLS` under the shortest name that reaches it from `cdcat`.
+Give its required arguments, its `**options`, and any optional argument that is a container, so that
+odd values are planted inside it. Its other arguments come from its signature. Options that
+exclude each other take a list of calls. A method also needs an instance in `INSTANCES`, and a new
+kind of object can be put to work in `use`.
+"""
+
+from functools import cache
+from pathlib import Path
+
+import pandas as pd
+
+import cdcat
+from cdcat import Design, ItemBank, constraints, exposure, plots
+from cdcat.study import Population, Section
+
+ITEMS, ATTRIBUTES = [f"I{number}" for number in range(6)], ["A1", "A2"]
+Q = [[1, 0], [0, 1], [1, 1]] * 2
+PRIOR = {"00": 0.4, "01": 0.0, "10": 0.2, "11": 0.4}
+METADATA = {"content": list("aabbcc"), "text": list("uvwxyz"), "key": list("123456")}
+BANK = ItemBank.dina(Q, 0.1, 0.1, items=ITEMS, metadata=METADATA)
+DESIGN = Design(max_items=3)
+Q_FRAME = pd.DataFrame(Q, pd.Index(ITEMS, name="item"), ATTRIBUTES)
+PROFILES = [[0, 0], [0, 1], [1, 0], [1, 1]] * 3
+RESPONSES = cdcat.generate.random_responses(BANK, PROFILES, seed=1)
+LOG = RESPONSES.melt(var_name="item", value_name="answer", ignore_index=False).reset_index()
+RESULT = cdcat.simulate(BANK, DESIGN, 12, seed=1)
+GRID = {"banks": [BANK], "designs": {"short": DESIGN, "long": Design(max_items=4)}}
+STUDY = cdcat.Study(**GRID, populations=5, replications=2)
+SECTION = Section("Title", table=Q_FRAME)
+HIERARCHY = [("A1", "A2")]
+CORRELATION = pd.DataFrame([[1, 0.5], [0.5, 1]], ATTRIBUTES, ATTRIBUTES)
+BANK_OPTIONS = {
+    "items": ITEMS,
+    "attributes": ATTRIBUTES,
+    "prior": PRIOR,
+    "hierarchy": HIERARCHY,
+    "metadata": METADATA,
+}
+BACKGROUND = {"prior": PRIOR, "answers": {"I0": 1}, "exclude": ["I1"]}
+PILOT = {"pilot_items": ["new"], "pilot_rate": 0.1}
+LEVELS = [[0.1, 0.9], {"0": 0.1, "1": 0.9}, [0.1, 0.2, 0.3, 0.9]] * 2
+EFFECTS = [[0.3, 0.3]] * 6
+PAPER = {"banks": 1, "examinees": 60}
+RUN = {"workers": 1, "progress": False}
+FULL_DESIGN = {
+    "max_items": 4,
+    "start": ["I0"],
+    "stop": cdcat.ProfileThreshold(0.9),
+    "exposure": exposure.Randomesque(2),
+    "constraints": [constraints.Enemies(["I1", "I2"]), constraints.AttributeMinimum({"A1": 1})],
+}
+
+
+def write_sample_files():
+    """Put the files that the samples name into the current folder."""
+    cdcat.write_bank(BANK, "bank.json")
+    cdcat.files.write_csv(BANK.to_frame(), "bank.csv")
+    cdcat.files.write_csv(Q_FRAME, "q.csv")
+    cdcat.files.write_csv(RESPONSES, "responses.csv")
+    cdcat.files.write_csv(pd.DataFrame({"guess": [0.1] * 6, "slip": 0.1}), "rates.csv")
+    Path("prior.csv").write_text("profile,probability\n0,0.5\n1,0.5\n")
+    Path("study.toml").write_text(
+        'replications = 1\ndetails = []\n[[banks]]\nfile = "bank.json"\n'
+        "[[populations]]\nexaminees = 5\n[[designs]]\nmax_items = 2\n"
+    )
+    study_result().save("saved")
+
+
+@cache
+def study_result():
+    return STUDY.run(**RUN)
+
+
+@cache
+def calibration():
+    return cdcat.calibrate(RESPONSES, Q, starts=0)
+
+
+def session():
+    """Return a test in which item I0 is pending."""
+    test = cdcat.Session(BANK, DESIGN.replace(start=["I0"]), seed=1)
+    test.next_item()
+    return test
+
+
+def exam(store):
+    """Return a new exam in which item I0 is pending for Ada."""
+    made = store.exam(f"exam {len(store.exams())}", BANK, DESIGN.replace(start=["I0"]))
+    made.next_item("Ada")
+    return made
+
+
+# For each class with methods, a function of an open store that returns an instance.
+INSTANCES = {
+    "ItemBank": lambda _: BANK,
+    "Design": lambda _: DESIGN,
+    "Result": lambda _: RESULT,
+    "Session": lambda _: session(),
+    "Store": lambda store: store,
+    "Exam": exam,
+    "Study": lambda _: STUDY,
+    "calibration.Calibration": lambda _: calibration(),
+    "papers.Reproduction": lambda _: cdcat.papers.Reproduction("Title", {"q": SECTION}, {}),
+    "study.Grid": lambda _: cdcat.study.vary(DESIGN, max_items=[2, 3]),
+    "study.Population": lambda _: Population(5, correlation=0.5),
+    "study.StudyResult": lambda _: study_result(),
+}
+
+CALLS = {
+    "ItemBank.dina": {"q": Q, "guess": [0.1] * 6, "slip": 0.1, **BANK_OPTIONS},
+    "ItemBank.dino": {"q": Q_FRAME, "guess": dict.fromkeys(ITEMS, 0.1), "slip": 0.1},
+    "ItemBank.acdm": {"q": Q, "intercept": 0.1, "effects": EFFECTS},
+    "ItemBank.llm": {"q": Q_FRAME, "intercept": [-1] * 6, "effects": Q_FRAME},
+    "ItemBank.rrum": {"q": Q, "baseline": 0.9, "penalty": EFFECTS},
+    "ItemBank.gdina": {"q": Q, "probabilities": LEVELS},
+    "ItemBank.from_guess_slip": {"q": Q, "guess": 0.1, "slip": 0.1, "model": ["llm"] * 6},
+    "ItemBank.from_levels": {"q": Q, "levels": LEVELS, "model": "gdina"},
+    "ItemBank.from_profiles": {"q": Q, "table": BANK.to_frame(), "metadata": Q_FRAME},
+    "ItemBank.concat": {"banks": [BANK.subset(ITEMS[:3]), BANK.subset(ITEMS[3:])]},
+    "ItemBank.position": {"item": "I0"},
+    "ItemBank.probabilities": {"item": "I0"},
+    "ItemBank.replace": BANK_OPTIONS,
+    "ItemBank.subset": {"items": ITEMS[:3]},
+    "read_bank": [
+        {"path": "bank.csv", "q": Q_FRAME, "prior": PRIOR, "attributes": ATTRIBUTES},
+        {"path": "bank.json", "hierarchy": HIERARCHY},
+        {"path": "rates.csv", "q": Q, "model": ["dina"] * 6},
+    ],
+    "read_prior": {"path": "prior.csv"},
+    "read_q": {"path": "q.csv"},
+    "read_responses": [
+        {"source": source, "items": ITEMS} for source in (RESPONSES, LOG, "responses.csv")
+    ],
+    "write_bank": {"bank": BANK, "path": "out.json"},
+    "files.read_csv": {"path": "q.csv"},
+    "files.write_csv": {"frame": Q_FRAME, "path": "out.csv"},
+    "files.write_text": {"path": "out.txt", "text": "text"},
+    "generate.random_bank": {
+        "n_items": 6,
+        "model": {"dina": 1, "gdina": 2},
+        "quality": [[0.1, 0.2], [0.8, 0.9]],
+        "hierarchy": HIERARCHY,
+    },
+    "generate.kaplan_bank": {"model": ["dina", "dino"], "n_attributes": 2},
+    "generate.sun_bank": {"model": "rrum", "n_items": 6},
+    "generate.kaplan_examinees": {"n_per_profile": 2},
+    "generate.random_examinees": [
+        {"bank": BANK, "n_examinees": 5, "correlation": CORRELATION, "mastery": [0.4, 0.6]},
+        {"bank": BANK, "n_examinees": 5, "distribution": PRIOR},
+    ],
+    "generate.random_responses": {"bank": BANK, "examinees": ["01", "11"]},
+    "calibrate": [
+        {"responses": RESPONSES, "q": Q_FRAME, "model": ["dina"] * 6, "starts": 0},
+        {"responses": "responses.csv", "q": Q[3:], "fixed": BANK.subset(ITEMS[:3]), "starts": 0},
+    ],
+    "calibration.Calibration.model_tests": {},
+    "calibration.Calibration.parameters": {},
+    "check_bank": {"bank": BANK, "examinees": 5},
+    "Design": FULL_DESIGN,
+    "Design.from_dict": {"data": Design(**FULL_DESIGN).to_dict()},
+    "Design.replace": {"max_items": 2, "index": "pwkl"},
+    "AttributeThreshold": {"threshold": 0.9},
+    "ProfileThreshold": {"threshold": 0.9},
+    "constraints.AttributeMinimum": {"count": {"A1": 1}},
+    "constraints.ContentRange": {"minimum": {"a": 1}, "maximum": 2},
+    "constraints.Enemies": {"items": ITEMS[:2]},
+    "exposure.BinaryRestrictiveThreshold": {},
+    "exposure.Priced": {},
+    "exposure.Randomesque": {},
+    "exposure.RestrictiveProgressive": {},
+    "exposure.RestrictiveThreshold": {},
+    "exposure.StratifiedDynamicBinarySearch": {},
+    "exposure.SympsonHetter": {"rate": 0.8},
+    "simulate": {"bank": BANK, "design": DESIGN, "examinees": PROFILES, "weights": [1] * 12},
+    "replay": {
+        "bank": BANK,
+        "design": DESIGN,
+        "responses": RESPONSES.to_numpy().tolist(),
+        "truth": pd.DataFrame(PROFILES, columns=ATTRIBUTES),
+    },
+    "item_scores": {"bank": BANK, "posterior": PRIOR},
+    "Result.mastery_history": {"examinee": 0},
+    "ExposureCounts": {"bank": BANK},
+    "Session": {"bank": BANK, "design": DESIGN, **BACKGROUND, **PILOT},
+    "Session.answer": {"item": "I0", "correct": True},
+    "Session.diagnosis": {},
+    "Session.from_json": {"text": session().to_json(), "bank": BANK},
+    "Session.skip": {"item": "I0"},
+    "Store": {"url": "other.db"},
+    "Store.exam": {"name": "name", "bank": BANK, "design": DESIGN, **PILOT},
+    "Exam.answer": {"examinee": "Ada", "item": "I0", "correct": True},
+    "Exam.diagnosis": {"examinee": "Ada"},
+    "Exam.history": {"examinee": "Ada"},
+    "Exam.next_item": {"examinee": "Ada"},
+    "Exam.skip": {"examinee": "Ada", "item": "I0"},
+    "Exam.start": {"examinee": "Bo", **BACKGROUND},
+    "Study": {**GRID, "populations": [5], "replications": 1, "details": ["test_lengths"]},
+    "Study.from_toml": {"path": "study.toml"},
+    "Study.run": RUN,
+    "study.Grid.update": {"other": {"long": DESIGN}},
+    "study.Population": [
+        {"profiles": PROFILES, "weights": [1] * 12},
+        {"examinees": 5, "correlation": CORRELATION, "mastery": [0.4, 0.6]},
+        {"examinees": 5, "distribution": PRIOR},
+        {"per_profile": 2},
+    ],
+    "study.Population.draw": {"bank": BANK, "seed": 1},
+    "study.Section": {"title": "Title", "table": Q_FRAME, "across": "A1"},
+    "study.StudyResult.detail": {"name": "test_lengths"},
+    "study.StudyResult.differences": {},
+    "study.StudyResult.load": {"folder": "saved"},
+    "study.StudyResult.save": {"folder": "out"},
+    "study.StudyResult.select": {"design": ["short"]},
+    "study.StudyResult.write_report": {"path": "out.html"},
+    "study.vary": [
+        {"base": DESIGN, "max_items": [2, 3]},
+        {"base": Population(5), "correlation": [0, 0.5]},
+        {"base": cdcat.generate.random_bank, "n_items": [6, 7]},
+    ],
+    "study.write_report": {"path": "out.html", "title": "Title", "sections": [SECTION]},
+    "papers.Reproduction.save": {"folder": "out"},
+    "papers.kaplan2015.reproduce": PAPER | RUN,
+    "papers.kaplan2015.studies": PAPER,
+    "papers.sun2021.reproduce": PAPER | RUN,
+    "papers.sun2021.studies": PAPER,
+    "plots.accuracy_against_overlap": {"source": {"one": RESULT}},
+    "plots.accuracy_by_length": {"source": RESULT},
+    "plots.accuracy_by_profile": {"source": RESULT},
+    "plots.exposure_rates": {"source": RESULT},
+    "plots.length_distribution": {"source": RESULT},
+    "plots.mastery_history": {"result": RESULT},
+    "plots.usage_by_period": {"source": RESULT},
+    "plots.usage_by_q": {"source": RESULT},
+    "plots.panels": {"plot": plots.exposure_rates, "result": study_result(), "by": ["bank"]},
+}
+
+# Only cdcat calls these, with values that it has checked. The manual shows no call of them.
+INTERNAL = {
+    *("ItemBank", "Result", "Diagnosis", "Exam", "calibration.Calibration"),
+    *("papers.Reproduction", "study.Grid", "study.StudyResult"),
+    *("constraints.Quota", "errors.located"),
+    *("ItemBank.derived", "ItemBank.position(error)", "Session.resumed"),
+    *(f"constraints.{kind}.quotas" for kind in ("AttributeMinimum", "ContentRange", "Enemies")),
+}
+
+COMMANDS = {
+    "simulate": "bank.json --max-items 2 --examinees 5 --threshold 0.9",
+    "replay": "bank.csv responses.csv --max-items 2",
+    "generate": "new.json --items 6 --responses new.csv --examinees 5 --force",
+    "study": "study.toml",
+    "reproduce": "sun2021 --banks 1 --examinees 60 --workers 1",
+    "calibrate": "responses.csv --q q.csv --model dina --starts 0",
+    "check": "bank.json --examinees 5",
+    "take": "bank.json",
+}
+
+# A command that reads a file of options, and a valid text of that file.
+DESIGN_TOML = """
+index = "pwkl"
+max_items = 4
+min_items = 1
+start = ["I0"]
+max_exposure = 0.9
+stop.threshold = 0.9
+exposure.method = "rt"
+exposure.beta = 2
+constraints = [{ kind = "attribute-minimum", count = 1 }]
+"""
+STUDY_TOML = """
+title = "Title"
+seed = 1
+replications = 1
+details = []
+[[banks]]
+file = "bank.json"
+[[banks]]
+generator = "sun2021"
+n_items = 9
+vary.model = ["dina"]
+[[populations]]
+examinees = 5
+correlation = 0.5
+[[designs]]
+max_items = 2
+vary.index = ["gdi"]
+"""
+OPTION_FILES = {"simulate bank.json --examinees 5 --design": DESIGN_TOML, "study": STUDY_TOML}
+
+
+def use(made):
+    """Put an object to work, since an odd value that it accepted may only fail then."""
+    repr(made)
+    match made:
+        case ItemBank():
+            made.to_frame(), made.fingerprint
+        case Design():
+            cdcat.simulate(BANK, made, 5, seed=1), Design.from_dict(made.to_dict())
+        case cdcat.ProfileThreshold() | cdcat.AttributeThreshold():
+            use(DESIGN.replace(stop=made))
+        case exposure.ExposureMethod():
+            use(DESIGN.replace(exposure=made, max_exposure=0.9))
+        case constraints.AttributeMinimum() | constraints.ContentRange() | constraints.Enemies():
+            use(DESIGN.replace(constraints=[made]))
+        case cdcat.Result():
+            made.summary(), made.to_frame()
+        case cdcat.Session():
+            made.next_item(), made.diagnosis(), made.to_json()
+        case cdcat.Store():
+            made.close()
+        case cdcat.Study():
+            made.run(**RUN)
+        case Population():
+            use(cdcat.Study(BANK, DESIGN, made, replications=1, details=[]))
+        case Section():
+            cdcat.study.write_report("out.html", "Title", [made])

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 import numpy as np
 
 from cdcat._util.disk import FilePath
-from cdcat._util.labelled import is_pandas
+from cdcat._util.labelled import as_pandas, is_pandas
 from cdcat._util.options import whole_number
 from cdcat.errors import DataError
 from cdcat.files import write_text
@@ -63,6 +63,7 @@ class Section:
         whole_number(self.keys, "keys", 0, error=DataError)
         if self.digits is not None:
             whole_number(self.digits, "digits", 0, MAX_DIGITS, DataError)
+        object.__setattr__(self, "table", as_pandas(self.table, "table", DataError))
         columns = [] if self.table is None else _checked_columns(self.table)
         if self.across is not None and not (
             isinstance(self.across, Hashable) and self.across in set(columns)
@@ -126,7 +127,7 @@ def _all_of(given: Any, kind: Any, complaint: str) -> list[Any]:
 
 def _checked_columns(table: Any) -> list[Any]:
     if not (is_pandas(table) and table.ndim == 2 and table.columns.is_unique):
-        raise DataError("a section's table must be a pandas DataFrame with distinct columns")
+        raise DataError("a section's table must be a DataFrame with distinct columns")
     return list(table.columns)
 
 

@@ -1,6 +1,7 @@
 """Run a design on simulated examinees or on recorded answers."""
 
 import warnings
+from collections.abc import Mapping
 from numbers import Number
 from operator import length_hint
 from typing import Any
@@ -170,6 +171,10 @@ def _items_in_order(source: ItemBank, bank: ItemBank) -> Items:
 
 def _by_examinee(values: Any, given: Any, examinees: Any, name: str) -> Any:
     """Put values in the examinees' order, if what was given and the examinees share labels."""
+    if isinstance(given, Mapping) and is_pandas(examinees):
+        import pandas as pd
+
+        given = pd.Series(given)
     if not (is_pandas(given) and is_pandas(examinees)) or given.index.equals(examinees.index):
         return values
     own, wanted = (list(map(str, table.index)) for table in (given, examinees))

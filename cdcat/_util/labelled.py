@@ -78,13 +78,16 @@ def indexed(value: Any, name: str, error: ErrorType = BankError) -> Any:
         return frame
     if axis_labels(frame, 0) is not None or not frame.columns.is_unique:
         return frame
-    from pandas.api.types import infer_dtype
-
     named = [column for column in frame.columns if str(column) in LABEL_COLUMNS]
-    found = named or [
-        column for column, cells in frame.items() if infer_dtype(cells) in ("string", "categorical")
-    ]
+    found = named or [column for column, cells in frame.items() if _is_text(cells)]
     return frame.set_index(found[0]) if len(found) == 1 else frame
+
+
+def _is_text(cells: Any) -> bool:
+    """Tell a column of labels from one of numbers, or of 0 and 1 that were read as text."""
+    if cells.dtype.kind != "O" or not all(isinstance(cell, str) for cell in cells.dropna()):
+        return False
+    return str(cells.name) == "profile" or not set(cells.dropna()) <= {"0", "1"}
 
 
 def _joined_rows(given: Any, name: str, error: ErrorType) -> Any:

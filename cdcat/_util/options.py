@@ -114,7 +114,8 @@ def as_list(values: Any, name: str, what: str, error: ErrorType = CdcatError) ->
     """Return the entries of a collection or iterator; text and single values are refused."""
     if isinstance(values, str | bytes) or not np.iterable(values):
         raise error(f"{name} must be a list of {what}, not {shown(values)}")
-    return list(values)
+    # Arrow iterates over scalars of its own, which look neither missing nor like text.
+    return values.to_pylist() if hasattr(values, "to_pylist") else list(values)
 
 
 def as_label(value: object, name: str, error: ErrorType = CdcatError) -> str:
@@ -131,8 +132,6 @@ def as_label(value: object, name: str, error: ErrorType = CdcatError) -> str:
 
 def unique_labels(values: object, name: str, error: ErrorType = CdcatError) -> tuple[str, ...]:
     """Return labels as text, refusing blanks and duplicates."""
-    if hasattr(values, "to_pylist"):  # Arrow's own scalars do not look missing
-        values = values.to_pylist()
     labels = tuple(as_label(value, name, error) for value in as_list(values, name, "labels", error))
     for place, label in enumerate(labels, start=1):
         if not label.strip():

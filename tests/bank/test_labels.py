@@ -30,8 +30,9 @@ def test_truth_and_weights_follow_the_examinees():
         result = cdcat.replay(BANK, DESIGN, responses, truth=profiles)
         np.testing.assert_array_equal(result.truth, truth.loc[responses.index])
     named = truth[:2].set_axis(["x", "y"])
-    result = cdcat.simulate(BANK, DESIGN, named, weights=pd.Series({"y": 1, "x": 9}))
-    assert dict(zip(result.to_frame().index, result.weights, strict=True)) == {"x": 9, "y": 1}
+    for weights in (pd.Series({"y": 1, "x": 9}), {"y": 1, "x": 9}):
+        result = cdcat.simulate(BANK, DESIGN, named, weights=weights)
+        assert dict(zip(result.to_frame().index, result.weights, strict=True)) == {"x": 9, "y": 1}
 
 
 def test_a_hierarchy_names_numbered_attributes_by_label():

@@ -103,6 +103,13 @@ def test_earlier_answers_and_rates_are_matched_by_label(backwards):
     np.testing.assert_allclose(drawn.mean(axis=0), [0.01, 0.5, 0.99], atol=0.04)
 
 
+def test_tables_are_written_as_those_of_pandas(backwards, tmp_path):
+    expected = Q.iloc[::-1, ::-1].reset_index(names="name")
+    cdcat.files.write_csv(backwards(Q), tmp_path / "q.csv")
+    assert cdcat.files.read_csv(tmp_path / "q.csv").to_dict() == expected.to_dict()
+    assert cdcat.study.Section("Q", table=backwards(Q)).table.to_dict() == expected.to_dict()
+
+
 def test_a_hierarchy_in_a_frame_is_read_by_its_column_names():
     bank = BANK.replace(hierarchy=pl.DataFrame({"after": ["A2"], "before": ["A1"]}))
     assert bank.hierarchy == (("A1", "A2"),)
@@ -115,6 +122,12 @@ def test_a_series_without_an_index_is_read_in_order(series):
     assert bank == ItemBank.from_guess_slip(BANK.q, guess, 0.1, models)
     with pytest.raises(cdcat.BankError, match="'item12' has guess nan"):
         ItemBank.dina(BANK.q, series([*guess[:-1], None]), 0.1)
+
+
+@pytest.mark.parametrize("dtype", ["category", "str"])
+def test_a_column_of_0_and_1_is_no_column_of_labels(dtype):
+    q = Q.reset_index(drop=True).astype({"A1": dtype})
+    assert ItemBank.dina(q, 0.1, 0.1) == ItemBank.dina(BANK.q, 0.1, 0.1)
 
 
 def test_rows_that_are_series_are_matched_by_label():

@@ -12,14 +12,13 @@ import sys
 import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from importlib import import_module
-from inspect import signature
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from cdcat._run.results import Result
-from cdcat._util.options import one_of, unique_labels, whole_number
+from cdcat._util.options import one_of, require_callable, unique_labels, whole_number
 from cdcat.errors import CdcatError, DataError
 from cdcat.study._details import DETAILS, PERIOD, Average
 from cdcat.study._labels import describe
@@ -165,7 +164,7 @@ def panels(
 
     Each row has one scale.
     """
-    _require_plot(plot, options)
+    require_callable(plot, "plot", "source", "ax", **options)
     columns = whole_number(columns, "columns")
     most = None if most is None else whole_number(most, "most", 1, sys.maxsize)
     sources = _split(result, by) if isinstance(result, StudyResult) else _results(result).items()
@@ -191,13 +190,6 @@ def panels(
         height += 0.25 * math.ceil(len(entries) / n_columns)
     figure.set_size_inches(width, height)
     return figure
-
-
-def _require_plot(plot: Any, options: Mapping[str, Any]) -> None:
-    try:
-        signature(plot).bind("source", "ax", **options)
-    except (TypeError, ValueError) as error:
-        raise DataError(f"panels cannot call plot(source, ax, **options): {error}") from None
 
 
 def _split(result: StudyResult, by: Any) -> Iterator[tuple[str, StudyResult]]:
@@ -246,6 +238,8 @@ def _results(source: Any) -> dict[str, Result]:
     results = {describe(source.design): source} if isinstance(source, Result) else source
     if not (isinstance(results, Mapping) and {*map(type, results.values())} == {Result}):
         raise DataError("a plot needs a Result, a mapping from label to Result, or a StudyResult")
+    if not all(result.lengths.any() for result in results.values()):
+        raise DataError("there is nothing to plot, since no test gave an item")
     return dict(
         zip(unique_labels(list(results), "results", DataError), results.values(), strict=True)
     )

@@ -6,17 +6,15 @@ import base64
 import io
 import json
 import warnings
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
-import numpy as np
-
 from cdcat._util.disk import FilePath
 from cdcat._util.labelled import as_pandas, is_pandas
-from cdcat._util.options import whole_number
+from cdcat._util.options import as_label, as_list, is_missing, require_callable, shown, whole_number
 from cdcat.errors import DataError
 from cdcat.files import write_text
 
@@ -58,17 +56,17 @@ class Section:
     def __post_init__(self) -> None:
         if not (isinstance(self.title, str) and isinstance(self.text, str)):
             raise DataError("a section's title and text must be text")
-        if not (self.draw is None or callable(self.draw)):
-            raise DataError("a section's draw must be a function that returns a figure")
+        if self.draw is not None:
+            require_callable(self.draw, "a section's draw")
         whole_number(self.keys, "keys", 0, error=DataError)
         if self.digits is not None:
             whole_number(self.digits, "digits", 0, MAX_DIGITS, DataError)
         object.__setattr__(self, "table", as_pandas(self.table, "table", DataError))
         columns = [] if self.table is None else _checked_columns(self.table)
         if self.across is not None and not (
-            isinstance(self.across, Hashable) and self.across in set(columns)
+            isinstance(self.across, str | int) and self.across in columns
         ):
-            raise DataError(f"across must be a column of the table, not {self.across!r}")
+            raise DataError(f"across must be a column of the table, not {shown(self.across)}")
 
     @cached_property
     def svg(self) -> str | None:
@@ -107,21 +105,20 @@ def write_report(
     environment.filters["base64"] = lambda text: base64.b64encode(text.encode()).decode()
     environment.filters["json"] = lambda value: json.dumps(value, ensure_ascii=False)
     page = environment.get_template("report.html.j2").render(
-        title=str(title),
-        sections=_all_of(sections, Section, "sections must be a list of Section"),
+        title=as_label(title, "title", DataError),
+        sections=_all_of(sections, "sections", Section, "Section objects"),
         records=[
-            result.record
-            for result in _all_of(results, Recorded, "results must be a list of StudyResult")
+            result.record for result in _all_of(results, "results", Recorded, "results of studies")
         ],
         layout=_layout,
     )
     write_text(path, page)
 
 
-def _all_of(given: Any, kind: Any, complaint: str) -> list[Any]:
-    listed = list(given) if np.iterable(given) else [None]
+def _all_of(given: Any, name: str, kind: Any, what: str) -> list[Any]:
+    listed = as_list(given, name, what, DataError)
     if not all(isinstance(entry, kind) for entry in listed):
-        raise DataError(complaint)
+        raise DataError(f"{name} must be a list of {what}")
     return listed
 
 
@@ -158,15 +155,9 @@ def _layout(section: Section) -> dict[str, Any]:
     }
 
 
-def _is_missing(value: Any) -> bool:
-    import pandas as pd
-
-    return pd.isna(value) is True
-
-
 def _cell(record: dict[str, Any], name: str, digits: int | None) -> tuple[str, str]:
     value = record[name]
-    if _is_missing(value):
+    if is_missing(value):
         return "–", ""
     if not isinstance(value, float):
         return str(value), ""

@@ -1,6 +1,7 @@
 """Checks of single options, with messages that name the option."""
 
 import difflib
+import inspect
 import os
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterable
@@ -149,3 +150,13 @@ def thread_count(threads: object) -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+def require_callable(function: Any, name: str, /, *arguments: Any, **options: Any) -> None:
+    """Refuse what cannot be called with these arguments, without calling it."""
+    if not callable(function):
+        raise CdcatError(f"{name} must be a function, not {shown(function)}")
+    try:
+        inspect.signature(function).bind(*arguments, **options)
+    except (TypeError, ValueError) as error:
+        raise CdcatError(f"{name} cannot be called as needed: {error}") from None

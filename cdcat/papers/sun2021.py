@@ -8,7 +8,7 @@ The comparison is with the orderings and ranges in the paper's text.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
 
@@ -18,7 +18,7 @@ from cdcat import Design, plots
 from cdcat._util.options import whole_number
 from cdcat.generate import sun_bank
 from cdcat.papers._reproduction import Folder, Reproduction, over_banks, run_all
-from cdcat.study import Grid, Population, Section, Study, StudyResult, vary
+from cdcat.study import Population, Section, Study, StudyResult, vary
 
 TITLE = "Sun, Gao, Xin and Song (2021), reproduced"
 KEYS = ["model", "n_attributes", "max_items"]
@@ -164,7 +164,7 @@ def reproduce(
     return reproduction
 
 
-def _designs(lengths: list[int]) -> Grid:
+def _designs(lengths: list[int]) -> Mapping[str, Design]:
     def design(method: str, max_items: int) -> Design:
         return Design(max_items=max_items, **METHODS[method])
 

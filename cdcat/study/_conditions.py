@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import itertools
 import math
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping
 from functools import partial
 from inspect import Parameter, signature
@@ -50,6 +51,9 @@ class Grid(MutableMapping[str, Any]):
         listed = list(conditions)
         labels = _labels(listed)
         unique_labels(labels, f"{group} need different names", DesignError)
+        levels = [level for condition in listed for level in condition.levels.values()]
+        if re.search("[\ud800-\udfff]", "".join(map(str, [*labels, *levels]))):
+            raise DesignError(f"{group}: a label holds a lone surrogate, which is not text")
         self.conditions = dict(zip(labels, listed, strict=True))
 
     def columns(self) -> dict[str, list[Level]]:
@@ -126,7 +130,7 @@ def vary(base: Any, **options: Any) -> Grid:
         _require_arguments(type(base), options, complete=False)
         return Grid(crossed(options, partial(dataclasses.replace, base)))
     if not callable(base):
-        raise DesignError(f"vary needs a Design, a Population or a function, not {describe(base)}")
+        raise DesignError(f"vary needs a Design, a Population or a function, not {shown(base)}")
     is_generator = "seed" in _require_arguments(base, options, complete=True)
     if is_generator or base in (Design, Population):
         return Grid(crossed(options, partial(partial, base) if is_generator else base))
@@ -264,7 +268,7 @@ def _axis(option: str, values: Any) -> dict[Level, Any]:
     """Return an option's values by their levels."""
     is_scalar = isinstance(values, str | bytes) or getattr(values, "ndim", 1) == 0
     if is_scalar or not isinstance(values, Iterable):
-        raise DesignError(f"to vary {option}, give a list of values, not {values!r}")
+        raise DesignError(f"to vary {option}, give a list of values, not {shown(values)}")
     listed = list(itertools.islice(values, MAX_CELLS + 1))
     require_few_cells(len(listed))
     if not listed:

@@ -16,7 +16,7 @@ from queue import SimpleQueue
 from threading import Event
 
 from cdcat._design.design import Design
-from cdcat._util.options import thread_count
+from cdcat._util.options import shown, thread_count
 from cdcat.errors import CdcatError
 from cdcat.study._cells import Cell, Outcome, run_cell
 
@@ -39,7 +39,7 @@ def executing(
             _require_picklable(own_designs)
         yield executor, n_workers
     elif executor is not None:
-        raise CdcatError(f"executor must be an Executor or a Dask address, not {executor!r}")
+        raise CdcatError(f"executor must be an Executor or a Dask address, not {shown(executor)}")
     elif n_workers == 1 or own_designs:  # a user's code may not be safe in threads
         yield None, 1
     else:

@@ -16,6 +16,7 @@ import numpy as np
 
 from cdcat._bank.bank import ItemBank
 from cdcat._design.design import Design
+from cdcat._util.options import LARGEST_COUNT, shown
 
 MAX_DEPTH = 6  # of objects within objects; one may hold itself
 MAX_ENTRIES = 12
@@ -29,7 +30,7 @@ def describe(value: Any, depth: int = 0) -> str:
     if value is None:
         return "none"
     if isinstance(value, Level | np.generic | Enum):
-        return str(value)
+        return shown(value) if _is_huge(value) else str(value)
     if depth > MAX_DEPTH:
         return "..."
     inner = partial(describe, depth=depth + 1)
@@ -57,12 +58,12 @@ def describe(value: Any, depth: int = 0) -> str:
 
 def describe_options(condition: Any) -> str:
     """Name a `Design` or a `Population` by the options that are not at their defaults."""
-    shown = dict(_changed_fields(condition))
+    options = dict(_changed_fields(condition))
     if isinstance(condition, Design):
-        shown = {"index": condition.index} | shown
+        options = {"index": condition.index} | options
     parts = [
         f"{len(value):,} {option}" if _is_long(value) else words(option, value)
-        for option, value in shown.items()
+        for option, value in options.items()
     ]
     return ", ".join(parts) or "default"
 
@@ -70,7 +71,7 @@ def describe_options(condition: Any) -> str:
 def level_of(value: Any) -> Level:
     """Return what stands for an option's value in a table."""
     plain = value.item() if isinstance(value, np.generic) else value
-    return plain if isinstance(plain, Level) else describe(plain)
+    return plain if isinstance(plain, Level) and not _is_huge(plain) else describe(plain)
 
 
 def words(option: str, value: Any) -> str:
@@ -106,6 +107,11 @@ def _public_attributes(value: Any) -> Iterator[tuple[str, Any]]:
     for name in [*getattr(value, "__dict__", ()), *dict(slots)]:
         if not name.startswith("_") and hasattr(value, name):
             yield name, getattr(value, name)
+
+
+def _is_huge(value: Any) -> bool:
+    """Tell a number that no table can hold, and that Python may refuse to spell out."""
+    return isinstance(value, int) and abs(value) > LARGEST_COUNT
 
 
 def _is_long(value: Any) -> bool:

@@ -15,7 +15,7 @@ from cdcat._util.labelled import as_pandas, as_series, axis_labels, indexed, is_
 from cdcat._util.options import whole_number
 from cdcat.errors import DataError
 from cdcat.generate import kaplan_examinees, random_examinees
-from cdcat.study._labels import describe
+from cdcat.study._labels import level_of
 
 DEFAULT_EXAMINEES = 1000
 
@@ -98,4 +98,4 @@ def plain(value: Any) -> Any:
         return array.tolist() if array.dtype.kind in "biufU" else plain(array.tolist())
     if isinstance(value, list | tuple):
         return [plain(entry) for entry in value]
-    return value if isinstance(value, str | int | float | None) else describe(value)
+    return None if value is None else level_of(value)

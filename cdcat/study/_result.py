@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from cdcat._util.disk import FilePath, as_path, naming, read_bytes
-from cdcat._util.options import some, suggestion
+from cdcat._util.options import shown, some, suggestion
 from cdcat.errors import DataError
 from cdcat.files import write_csv, write_text
 from cdcat.study._conditions import Grid
@@ -81,7 +81,7 @@ class StudyResult:
         levels = levels if baseline is None else {"design": baseline}
         for column, level in levels.items():
             if isinstance(level, list | tuple | set):
-                raise DataError(f"the baseline needs one {column}, not {level!r}")
+                raise DataError(f"the baseline needs one {column}, not {shown(level)}")
         if levels:
             bases = partners(self.conditions, levels, self._matching_all(levels))
         else:

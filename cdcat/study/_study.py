@@ -21,7 +21,7 @@ from cdcat._design.design import require_design
 from cdcat._engine.seeds import checked_seed
 from cdcat._ext.backend import backend
 from cdcat._util.disk import FilePath
-from cdcat._util.options import one_of, true_or_false, whole_number
+from cdcat._util.options import as_label, one_of, shown, true_or_false, whole_number
 from cdcat._version import __version__
 from cdcat.errors import BankError, DataError, DesignError, located
 from cdcat.study._cells import CELLS_FILE, Cell, Outcome, SavedCells, Setting, saved_cells
@@ -75,7 +75,7 @@ class Study:
         self.designs = as_grid(designs, "designs", require_design)
         self.populations = as_grid(populations, "populations", _checked_population)
         self.replications = whole_number(replications, "replications", error=DesignError)
-        self.seed, self.title = checked_seed(seed), str(title)
+        self.seed, self.title = checked_seed(seed), as_label(title, "title", DesignError)
         is_list = np.iterable(details) and not isinstance(details, str)
         listed: Any = details if is_list else [details]
         chosen = {one_of(name, "detail", DETAILS, DesignError) for name in listed}
@@ -241,7 +241,7 @@ def _checked_bank(source: Any) -> Any:
         return source
     if not callable(source):
         raise BankError(
-            f"a study's bank must be an ItemBank or a function of seed, not {source!r}; "
+            f"a study's bank must be an ItemBank or a function of seed, not {shown(source)}; "
             "see read_bank"
         )
     try:

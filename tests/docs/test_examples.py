@@ -19,6 +19,7 @@ PILOT = ["--replications", "2", "--attributes", "3", "--items", "30", "--pilots"
         ("small_bank", [], "no one-attribute items"),
         ("mixed_models", [], "mixed"),
         ("miscalibrated_items", [], "mean_length"),
+        ("priced_comparison", [], "closest rival"),
         ("pilot_size", PILOT, "true bank"),
     ],
 )

@@ -27,7 +27,7 @@ class Condition(NamedTuple):
 
     name: its label, unless another condition has the same name.
     varied, fixed: the levels of the options that were varied, and of the others. Both are empty
-        for a condition that stands alone.
+        for a condition that has only the user's own name.
     """
 
     name: str
@@ -111,6 +111,8 @@ class Grid(MutableMapping[str, Any]):
         grid.conditions = dict(self.conditions)
         return grid
 
+    __copy__ = copy
+
     def __repr__(self) -> str:
         return f"Grid({dict(self)!r})"
 
@@ -171,10 +173,10 @@ def as_grid(given: Any, group: str, checked: Callable[[Any], Any]) -> Grid:
         conditions = [one._replace(value=checked(one.value)) for one in given.conditions.values()]
     elif isinstance(given, Mapping):
         names = unique_labels(list(given), f"{group} need different names", DesignError)
-        conditions = _named(names, list(map(checked, given.values())))
+        conditions = list(map(_named, names, map(checked, given.values())))
     else:
         values = list(map(checked, given if isinstance(given, list | tuple) else [given]))
-        conditions = _named(map(default_name, values), values)
+        conditions = [_named(default_name(value), value) for value in values]
     if not conditions:
         raise DesignError(f"{group} is empty; a study needs at least one")
     return Grid(conditions, group)
@@ -184,21 +186,11 @@ def default_name(value: Any) -> str:
     return describe_options(value) if isinstance(value, Population) else describe(value)
 
 
-def _named(names: Iterable[str], values: list[Any]) -> list[Condition]:
-    """Return conditions that `vary` did not make. Each keeps the options that its name spells."""
-    conditions = [
-        Condition(name, value, fixed=_levels_within(value))
-        for name, value in zip(names, values, strict=True)
-    ]
-    differing = _differing(conditions)
-    for position, (name, value, _, levels) in enumerate(conditions):
-        spelled = {
-            option: levels[option]
-            for option in differing
-            if option in levels and f", {words(option, levels[option])}, " in f", {name}, "
-        }
-        conditions[position] = Condition(name, value, spelled, levels if spelled else {})
-    return conditions
+def _named(name: str, value: Any) -> Condition:
+    """Return a condition that `vary` did not make. It has options if its name spells any."""
+    levels = _levels_within(value)
+    is_spelled = any(f", {words(*option)}, " in f", {name}, " for option in levels.items())
+    return Condition(name, value, fixed=levels if is_spelled else {})
 
 
 def _levels_within(value: Any) -> dict[str, Level]:

@@ -52,7 +52,10 @@ def describe(value: Any, depth: int = 0) -> str:
     if isinstance(value, list | tuple):
         return _listed("[]", list(map(inner, value)))
     if hasattr(type(value), "__array__"):
-        return inner(np.asarray(value).tolist())
+        array = np.asarray(value)
+        if array.size > MAX_ENTRIES and array.dtype != object:
+            return f"[{_summed_up(array.size, array.tobytes())}]"
+        return inner(array.tolist())
     return _describe_object(value, depth)
 
 
@@ -122,6 +125,9 @@ def _is_long(value: Any) -> bool:
 def _listed(brackets: str, entries: list[str]) -> str:
     text = ", ".join(entries)
     if len(entries) > MAX_ENTRIES:
-        digest = hashlib.sha256(text.encode(errors="replace")).hexdigest()
-        text = f"{len(entries):,} values ({digest[:6]})"
+        text = _summed_up(len(entries), text.encode(errors="replace"))
     return brackets[0] + text + brackets[1]
+
+
+def _summed_up(n_values: int, content: bytes) -> str:
+    return f"{n_values:,} values ({hashlib.sha256(content).hexdigest()[:6]})"

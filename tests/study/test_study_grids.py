@@ -94,6 +94,11 @@ def test_a_filtered_grid_keeps_the_options_that_its_labels_spell():
     assert table.to_numpy().tolist() == [["gdi", 3], ["pwkl", 2], ["pwkl", 3]]
 
 
+def test_a_list_of_designs_gets_the_options_in_which_they_differ():
+    result = run([DESIGN, DESIGN.replace(exposure="rt")])
+    assert result.conditions.iloc[:, 3:].to_dict("list") == {"exposure": ["none", "rt"]}
+
+
 def test_labels_name_the_rule(tmp_path):
     labels = ["ProfileThreshold(threshold=0.8)", "AttributeThreshold(threshold=0.8)"]
     assert list(vary(DESIGN, stop=[ProfileThreshold(0.8), AttributeThreshold(0.8)])) == labels

@@ -64,8 +64,9 @@ def test_refusals_say_what_to_do(r_results, name, message):
 
 
 @pytest.mark.parametrize("folder", ["real/ecpe", "real/fraction", "real/timss11", "cdcatR"])
-def test_real_responses(reference, folder):
-    q = cdcat.read_q(reference / folder / "q.csv")
-    path = reference / folder / "responses.csv"
+def test_real_responses(request, folder):
+    root = request.getfixturevalue("reference" if folder.startswith("real") else "r_results")
+    q = cdcat.read_q(root / folder / "q.csv")
+    path = root / folder / "responses.csv"
     expected = pd.read_csv(path)[list(q.index)].astype("float32")
     pd.testing.assert_frame_equal(cdcat.read_responses(path, q.index), expected, check_names=False)

@@ -64,7 +64,7 @@ class Section:
         object.__setattr__(self, "table", as_pandas(self.table, "table", DataError))
         columns = [] if self.table is None else _checked_columns(self.table)
         if self.across is not None and not (
-            isinstance(self.across, str | int) and self.across in columns
+            isinstance(self.across, str | int) and self.across in set(columns)
         ):
             raise DataError(f"across must be a column of the table, not {shown(self.across)}")
 

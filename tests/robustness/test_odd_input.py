@@ -22,11 +22,12 @@ from odd_values import PLANTED, TOML_VALUES, VALUES, WORDS, spoiled, write_odd_f
 import cdcat
 from cdcat import cli
 from cdcat.store._exam import Exam
+from cdcat.study._conditions import Grid
 
 pytestmark = pytest.mark.filterwarnings("ignore::cdcat.CdcatWarning")
 
 PACKAGE = cdcat.__path__[0]
-RETURNED = {"Exam": Exam}  # public classes that no module exports
+RETURNED = {"Exam": Exam, "study.Grid": Grid}  # public classes that no module exports
 # Text in these is the address of a server, and no test may call one that it did not start.
 ADDRESSES = {"executor", "url", "dask"}
 

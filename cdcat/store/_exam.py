@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import json
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -12,7 +13,6 @@ import sqlalchemy as sql
 
 from cdcat._bank.bank import MAX_ANSWER_CELLS, ItemBank
 from cdcat._design.design import Design
-from cdcat._ext.common import EXAMINEES
 from cdcat._run.background import (
     SKIPPED,
     Background,
@@ -158,7 +158,7 @@ class Exam:
     @between_forks
     def diagnosis(self, examinee: Examinee, certainty: float | None = None) -> Diagnosis:
         """Return an examinee's result so far, as `Session.diagnosis` does."""
-        return self._diagnosis(*self._begun(examinee), certainty)
+        return self._diagnosis(*self._begun(examinee), self.counts(), certainty)
 
     @between_forks
     def history(self, examinee: Examinee) -> list[Step]:
@@ -198,9 +198,10 @@ class Exam:
 
     def diagnoses(self) -> pd.DataFrame:
         """Return one row per examinee, like `Result.to_frame`; unfinished tests lack a reason."""
+        tests, counts = self._all_tests(), self.counts()
         found = {
-            examinee: self._diagnosis(examinee, test)
-            for examinee, test in self._all_tests().items()
+            examinee: self._diagnosis(examinee, test, copy.copy(counts))
+            for examinee, test in tests.items()
         }
         with between_forks:  # not around the loop, which a fork would have to wait for
             return diagnosis_table(self.bank, found, default_certainty(self.design))
@@ -283,9 +284,9 @@ class Exam:
         )
 
     @between_forks
-    def _diagnosis(self, examinee: str, test: _Test, certainty: float | None = None) -> Diagnosis:
-        counts = ExposureCounts(self.bank)
-        counts.tally.totals[EXAMINEES] = 1
+    def _diagnosis(
+        self, examinee: str, test: _Test, counts: ExposureCounts, certainty: float | None = None
+    ) -> Diagnosis:
         session = self._session(examinee, test, counts)
         session.next_item()  # only a search shows that no item is left; this one is not stored
         return session.diagnosis(certainty)

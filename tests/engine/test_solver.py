@@ -23,6 +23,7 @@ def run(seed):
     bank = cdcat.generate.random_bank(150, 3, seed=1).replace(metadata=dict(zip("abc", columns)))
     ranges = [ContentRange(name, 2, 2) for name in "abc"]
     design = cdcat.Design(max_items=10, constraints=ranges)
+    assert cdcat.simulate(bank, design, 4, seed=1).summary()["mean_length"] == 10
     with cdcat.Store(f"{seed}.db") as store:
         exam = store.exam("quiz", bank, design, seed=1)
         while (item := exam.next_item("ada")) is not None:

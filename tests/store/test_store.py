@@ -168,6 +168,26 @@ def test_a_diagnosis_knows_that_no_item_is_left(store):
     assert exam.diagnosis("ada").stop_reason == "exhausted"
 
 
+def test_stored_skips_end_no_test_and_assess_nothing(store):
+    bank = cdcat.ItemBank.dina([[1, 0], [0, 1]] * 2, 0.1, 0.1, prior=[0.01, 0.01, 0.01, 0.97])
+    design = Design(max_items=3, stop=cdcat.AttributeThreshold(0.9), start=["item1"])
+    exam = store.exam("quiz", bank, design)
+    while (item := exam.next_item("idle")) is not None:
+        exam.skip("idle", item)
+    finish(exam, "quick")
+    table = exam.diagnoses()
+    assert table[["length", "stop_reason"]].values.tolist() == [[3, "max_items"], [1, "threshold"]]
+    assert table.filter(regex="^(answered|right|status)_").to_dict("list") == {
+        "answered_A1": [0, 1],
+        "right_A1": [0, 1],
+        "status_A1": ["not assessed", "mastered"],
+        "answered_A2": [0, 0],
+        "right_A2": [0, 0],
+        "status_A2": ["not assessed", "not assessed"],
+    }
+    assert exam.diagnosis("quick").evidence == {"A1": (1, 1), "A2": (0, 0)}
+
+
 def test_reports_equal_replay_and_feed_calibration():
     bank = cdcat.ItemBank.dina([[1, 0], [0, 1], [1, 1]] * 3, 0.1, 0.1)
     design = Design(index="random", max_items=6)
@@ -216,6 +236,16 @@ def test_a_stored_lottery_gives_the_tests_of_a_replay(url, store, options, monke
                 exam.answer(examinee, item, answers[item][examinee])
     [(n_steps_with_failures,)] = query(url, "SELECT count(set_aside) FROM cdcat_steps")
     assert n_steps_with_failures > 30
+
+
+def test_looking_at_unfinished_tests_counts_nothing(store):
+    exam = store.exam("quiz", BANK, Design(max_items=5, exposure=SympsonHetter(0.2)), seed=1)
+    for examinee in range(10):
+        exam.answer(examinee, exam.next_item(examinee), True)
+    before = [array.tolist() for array in exam.counts().tally]
+    assert exam.diagnoses()["stop_reason"].isna().all()
+    assert exam.diagnosis(0).stop_reason is None
+    assert [array.tolist() for array in exam.counts().tally] == before
 
 
 def test_an_exam_opens_only_with_its_own_code(url, store):

@@ -13,9 +13,11 @@ from cdcat.store import StoreError
 
 
 @pytest.fixture(autouse=True)
-def isolated(tmp_path, monkeypatch):
-    """An empty folder, and no look-up of a host, even if an address is misread."""
+def isolated(tmp_path, monkeypatch, dead_port):
+    """An empty folder, no default server and no look-up of a host, should an address be misread."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PGHOST", "127.0.0.1")
+    monkeypatch.setenv("PGPORT", str(dead_port))
 
     def no_such_host(host, *_, **__):
         raise socket.gaierror(f"no host {host}")

@@ -47,12 +47,17 @@ def fork_among_threads(url, name, pause):
     store, stop = Store(url), threading.Event()
     exam = store.exam(name, BANK, Design(max_items=5))
     ours, theirs = multiprocessing.Pipe()
+    under_way = threading.Barrier(4, timeout=WAIT)  # or a slow machine forks before they connect
 
     def read():
+        exam.responses()
+        under_way.wait()
         while not stop.is_set():
             exam.responses()
 
     def write(writer):
+        exam.next_item(f"{writer}-1")
+        under_way.wait()
         for n_tests in itertools.count(1):
             finish(exam, f"{writer}-{n_tests}")
             if stop.is_set():
@@ -67,6 +72,7 @@ def fork_among_threads(url, name, pause):
     with ThreadPoolExecutor(3) as threads:
         reader, *writers = threads.submit(read), *(threads.submit(write, n) for n in "ab")
         try:
+            under_way.wait()
             time.sleep(pause)
             child = start(work)
             assert exit_code(start(exam.summary)) == 0

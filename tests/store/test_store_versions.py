@@ -56,14 +56,19 @@ def columns(url):
 
 
 def go_on_with_the_samples(url, counts):
+    lottery = "exam = (SELECT id FROM cdcat_exams WHERE name = 'lottery')"
+    rows = query(url, f"SELECT examinee, item, answer FROM cdcat_steps WHERE {lottery}")
+    answers = {(examinee, item): answer for examinee, item, answer in rows if answer in (0, 1)}
     with Store(url) as store:
         exam = store.exam("lottery", store.exam("lottery").bank, LOTTERY, seed=3)
+        assert exam.responses().stack().dropna().to_dict() == answers
         assert exam.counts().counts.tolist() == counts
+        assert (exam.summary()["n_examinees"], exam.summary()["dead_ends"]) == (8, 0)
         assert exam.diagnoses()["profile"].tolist() == PROFILES
         assert exam.next_item(7) == "item9"
         for examinee in range(40):
             finish(exam, examinee)
-        steps = query(url, "SELECT item FROM cdcat_steps WHERE examinee <> 'Zoë'")
+        steps = query(url, f"SELECT item FROM cdcat_steps WHERE {lottery}")
         seen = Counter(item for (item,) in steps)
         assert (seen.total(), max(seen.values()) <= 0.4 * 40) == (120, True)
         with Store(url) as other:

@@ -1,6 +1,5 @@
 """Whole files in and out, with size limits and errors that name the file."""
 
-import io
 import os
 import shutil
 from collections.abc import Iterator
@@ -8,13 +7,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from cdcat._util.decoding import decoded
 from cdcat._util.options import shown
 from cdcat.errors import DataError, DesignError, LimitError, located
 
 MAX_FILE_BYTES = 2**29
-
-# With more single-byte code pages to choose from, short Western files are taken for one of them.
-ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 
 FilePath = str | os.PathLike[str]
 
@@ -56,16 +53,6 @@ def read_bytes(path: Path) -> bytes:
         data = stream.read(-1 if path.is_file() else MAX_FILE_BYTES + 1)  # a pipe has no size
     require_size(len(data))
     return data
-
-
-def as_text(data: bytes) -> io.TextIOWrapper:
-    """Return the text as a stream, which decodes only as much as is being read."""
-    import chardet
-
-    found = chardet.detect(data, max_bytes=len(data) or 1, include_encodings=ENCODINGS)
-    if found["encoding"] is None:
-        raise DataError("this is not a text file; save it as CSV UTF-8 or as .xlsx")
-    return io.TextIOWrapper(io.BytesIO(data), found["encoding"], newline="")
 
 
 def require_writable(target: Path) -> None:
@@ -110,7 +97,7 @@ def read_toml(path: Path) -> tuple[dict[str, Any], str]:
     import tomllib
 
     try:
-        text = as_text(read_bytes(path)).read()
+        text = decoded(read_bytes(path))
         return tomllib.loads(text), text
     except (ValueError, RecursionError) as error:
         raise DesignError(f"this is not valid TOML: {error}") from None

@@ -1,18 +1,17 @@
 """Validate the inputs of a calibration, run it, and build the bank."""
 
 import warnings
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from cdcat._bank.bank import ItemBank, require_bank
 from cdcat._bank.layout import Layout
+from cdcat._bank.metadata import Value
 from cdcat._bank.models import level_offsets, model_names
 from cdcat._bank.profiles import Hierarchy
 from cdcat._util.disk import is_path
-from cdcat._util.labelled import as_pandas, axis_labels, indexed
+from cdcat._util.labelled import as_pandas, axis_labels
 from cdcat._util.options import one_of, real_number, some, thread_count, true_or_false, whole_number
 from cdcat.calibration._em import Settings, Solution, climb
 from cdcat.calibration._fit import Calibration
@@ -22,8 +21,9 @@ from cdcat.calibration._search import solve
 from cdcat.calibration._shrinkage import SHRINKAGE
 from cdcat.calibration._unasked import require_measured, with_unasked_attributes
 from cdcat.errors import BankError, CdcatWarning, DataError, LimitError
-from cdcat.files import read_q, read_responses
-from cdcat.files._responses import UNORDERED
+from cdcat.files import read_record
+from cdcat.files._q import given_q, metadata_of
+from cdcat.files._record import Record
 
 MAX_PROFILES = 2**15
 MAX_CELLS = 2**24  # items times profiles
@@ -48,7 +48,7 @@ def calibrate(
     """Estimate items and the proportions of the profiles from responses, by marginal EM.
 
     responses: a path, DataFrame or array of examinees by items; NaN means not given.
-    q: a path, DataFrame or array of items by attributes.
+    q: a path, DataFrame or array of items by attributes. Other columns become bank.metadata.
     model: one name, one per item, or "auto" for the simplest that a Wald test does not reject.
     monotone: mastering a further attribute never lowers the chance of success.
     method: "map" shrinks the estimates mildly away from 0 and 1; "ml" does not.
@@ -67,24 +67,27 @@ def calibrate(
         seed=whole_number(seed, "seed", 0, MAX_SEED),
         threads=thread_count(threads),
     )
-    q = read_q(q) if is_path(q) else indexed(q, "q")
+    q = given_q(q)
     responses = as_pandas(responses, "responses", DataError)
     names = None
     if axis_labels(q, 0) is None and _has_item_ids(responses):
-        responses = read_responses(responses)
-        names = axis_labels(q, 0, list(responses.columns)) or _new_item_ids(
+        responses = read_record(responses)
+        names = axis_labels(q, 0, responses.items) or _new_item_ids(
             responses, fixed, len(Layout(q, hierarchy=hierarchy).items)
         )
     automatic = isinstance(model, str) and model.lower() == "auto"
     items = _item_models(q, names, "gdina" if automatic else model, monotone, hierarchy, fixed)
 
-    table = read_responses(responses, items=items.layout.items)
-    answers = Answers.from_table(table.to_numpy())
+    record = read_record(responses, items.layout.items)
+    answers = Answers.from_record(record)
     _require_answers(answers, items)
+    metadata = _metadata(q, fixed, items.layout)
 
     solution, saturated = solve(answers, items, settings), None
     if automatic:
-        saturated = Calibration(_bank(solution, fixed), solution, answers, table.index, settings)
+        saturated = Calibration(
+            _bank(solution, metadata), solution, answers, record.examinees, settings
+        )
         tests = saturated.model_tests()
         choices = {saturated.bank.position(item): name for item, name in tests.index[tests.chosen]}
         simpler = items.with_models(choices, monotone)
@@ -100,18 +103,22 @@ def calibrate(
             CdcatWarning,
             stacklevel=2,
         )
-    return Calibration(_bank(solution, fixed), solution, answers, table.index, settings, saturated)
+    return Calibration(
+        _bank(solution, metadata), solution, answers, record.examinees, settings, saturated
+    )
 
 
 def _has_item_ids(responses: Any) -> bool:
+    if isinstance(responses, Record):
+        return responses.has_item_ids
     return is_path(responses) or axis_labels(responses, 1) is not None
 
 
-def _new_item_ids(responses: pd.DataFrame, fixed: ItemBank | None, n_rows: int) -> list[str]:
+def _new_item_ids(responses: Record, fixed: ItemBank | None, n_rows: int) -> list[str]:
     """Name the rows of a Q-matrix without labels after the columns of the responses."""
-    if responses.attrs.get(UNORDERED):
+    if not responses.has_item_order:
         raise DataError("a long table of responses has no order of items: add item IDs to q")
-    names = list(responses.columns)
+    names = list(responses.items)
     if fixed is not None and len(names) != n_rows:
         known = set(require_bank(fixed, "fixed").items)
         names = [name for name in names if name not in known]
@@ -184,15 +191,22 @@ def _require_answers(answers: Answers, items: ItemModels) -> None:
         )
 
 
-def _bank(solution: Solution, fixed: ItemBank | None) -> ItemBank:
+def _metadata(q: Any, fixed: ItemBank | None, layout: Layout) -> dict[str, list[Value]]:
+    """Return the further columns of the fixed bank, with the filled cells of those of `q`."""
+    sources: list[tuple[Any, Any]] = [] if fixed is None else [(fixed.items, fixed.metadata)]
+    if described := metadata_of(q):
+        sources.append((layout.items[-len(q) :], described))  # the items of q come last
+    cells: dict[str, dict[str, Value]] = {}
+    for items, columns in sources:
+        for column, values in columns.items():
+            pairs = zip(items, values, strict=True)
+            cells.setdefault(column, {}).update(pair for pair in pairs if pair[1] is not None)
+    return {column: list(map(own.get, layout.items)) for column, own in cells.items()}
+
+
+def _bank(solution: Solution, metadata: dict[str, list[Value]]) -> ItemBank:
     items, (success, proportions) = solution.items, solution.estimate
     layout = items.layout
-    metadata: Mapping[str, list[Any]] = {}
-    if fixed is not None:
-        metadata = {
-            column: list(map(dict(zip(fixed.items, cells, strict=True)).get, layout.items))
-            for column, cells in fixed.metadata.items()
-        }
     return ItemBank.from_levels(
         layout.q,
         [items.levels(item, success) for item in range(len(layout.items))],

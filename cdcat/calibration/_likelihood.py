@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from cdcat._bank.models import Floats
 from cdcat._ext.backend import kernels
 from cdcat.calibration._items import ItemModels
+from cdcat.files._record import Record
 
 CHUNK_WORK = 2**23  # answers times profiles: a few milliseconds, which is worth a thread
 BLOCK_CELLS = 2**21  # the most posterior probabilities held at once
@@ -26,11 +27,9 @@ class Answers:
     n_items: int
 
     @classmethod
-    def from_table(cls, table: Floats) -> "Answers":
-        given = ~np.isnan(table)
-        items = np.broadcast_to(np.arange(table.shape[1], dtype=np.int32), table.shape)
-        starts = np.concatenate([[0], np.cumsum(given.sum(axis=1))]).astype(np.int64)
-        return cls(starts, 2 * items[given] + (table == 1)[given], table.shape[1])
+    def from_record(cls, record: Record) -> "Answers":
+        starts, items, right = record.answers.sparse()
+        return cls(starts, 2 * items + right, len(record.items))
 
     def __len__(self) -> int:
         return len(self.starts) - 1

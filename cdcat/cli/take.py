@@ -1,6 +1,7 @@
 """`cdcat take`: sit a test in the terminal."""
 
 import argparse
+import re
 import sys
 import unicodedata
 from contextlib import redirect_stdout, suppress
@@ -163,8 +164,9 @@ def _ask(key: str | Decimal) -> bool | None:
 def _comparable(text: str) -> str | Decimal:
     """Return a number if the text is one, else the text without regard to case or spacing."""
     plain = " ".join(unicodedata.normalize("NFC", text).casefold().replace("−", "-").split())
+    is_grouped = re.fullmatch(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?", plain)  # 1,000, unlike 0,5
     try:
-        number = Decimal(plain)
+        number = Decimal(plain.replace(",", "" if is_grouped else "."))
     except InvalidOperation:
-        return plain
+        return plain.replace(" %", "%")
     return number if number.is_finite() else plain

@@ -2,26 +2,27 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cdcat._bank.bank import BankOptions, ItemBank, Value
-from cdcat._bank.models import SAME_PROBABILITY, Floats, model_names
+from cdcat._bank.bank import BankOptions, ItemBank
+from cdcat._bank.models import SAME_PROBABILITY, TWO_LEVEL_MODELS, Floats, model_names
 from cdcat._bank.profiles import Hierarchy, ProfileSpace, attribute_bits
 from cdcat._util.disk import FilePath, as_path, is_path, naming, read_bytes
-from cdcat._util.labelled import aligned, axis_labels, indexed, match_labels
+from cdcat._util.labelled import aligned, axis_labels, match_labels
 from cdcat._util.options import some, unique_labels
 from cdcat.errors import BankError, DataError
-from cdcat.files import _cdm
+from cdcat.files import _attributes, _cdm, _lcdm
 from cdcat.files._cells import MISSING, is_profile, label, number, profile_strings, respelled
-from cdcat.files._columns import Column, columns_of, take, take_items
+from cdcat.files._columns import Column, take, take_items
 from cdcat.files._json import bank_from_json
-from cdcat.files._priors import read_prior
-from cdcat.files._q import FLAG_NAMES, attribute_columns, q_for, q_matrix, read_q
-from cdcat.files._table import Table
+from cdcat.files._priors import Prior, load_prior, refuse_higher_order
+from cdcat.files._q import as_q, metadata_of, q_for
+from cdcat.files._source import Source
+from cdcat.files._table import columns_of
+from cdcat.files._totals import without_totals
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -38,58 +39,114 @@ def read_bank(
     *,
     hierarchy: Hierarchy | None = None,
     attributes: Iterable[object] | None = None,
+    encoding: str | None = None,
     sheet: str | None = None,
 ) -> ItemBank:
     """Read a bank from cdcat's JSON, or from a table in CSV, TSV or xlsx.
 
-    A table has a column per profile string, or `guess` and `slip` columns, or is the `probitem`
-    of R's CDM package. `q` and `prior`, each a path or an object, `model`, `hierarchy` and
-    `attributes` supply what the file lacks.
+    Parameters
+    ----------
+    path
+        A table has a column per profile string, or `guess` and `slip` columns, or an `intercept`
+        and the effects of the LCDM, or is the `probitem` of R's CDM package.
+    q, prior
+        Each a path or an object, where the file lacks it.
+    model, hierarchy
+        Where the file lacks them.
+    attributes
+        The attributes, in the order of a profile's digits.
+    encoding
+        The code page of any of these files that is not in Unicode.
+    sheet
+        The bank's sheet in a workbook.
+
+    Returns
+    -------
+    ItemBank
     """
-    source = as_path(path)
-    q = read_q(q) if is_path(q) else indexed(q, "q")
-    prior = read_prior(prior) if is_path(prior) else prior
+    is_json = as_path(path).suffix.lower() == ".json"
+    source = Source(path, sheet, encoding)
     names = None if attributes is None else unique_labels(attributes, "attributes", BankError)
+    if names == ():
+        raise BankError("attributes must name at least one attribute")
+    q = None if q is None else as_q(q, encoding, source.notes, names)
     if names is None and (labels := axis_labels(q, 1)) is not None:
         names = unique_labels(labels, "attributes", BankError)
-    options = BankOptions(prior=prior, hierarchy=hierarchy, attributes=names)
-    with naming(path):
-        if source.suffix.lower() == ".json":
-            return _amended(bank_from_json(read_bytes(source)), q, model, options)
-        columns = columns_of(Table(source, sheet, "bank", _is_header))
-        if _cdm.is_probitem(columns):
-            return _agreeing(_cdm.probitem_bank(columns, names, options), q)
-        _cdm.refuse_coefficients(columns)
-        keys = {column.key for column in columns}
-        if keys.intersection(GUESS_NAMES) and keys.intersection(SLIP_NAMES):
-            return _guess_slip_bank(columns, q, model, names, options)
-        if sum(is_profile(column.name) for column in columns) > 1:
-            return _profile_bank(columns, q, names, options)
-        raise DataError(
-            "a bank's header needs 'guess' and 'slip', or profile strings such as '010', but it "
-            f"has {some(filter(None, (column.name for column in columns)), 8) or 'no names'}"
-        )
+    if is_path(prior):
+        prior = load_prior(Source(prior, None, encoding, source.notes))
+    if isinstance(prior, Prior) and prior.attributes is None:
+        prior = prior.probabilities
+    # A prior that names its attributes waits until the bank's order of them is known.
+    is_by_name = isinstance(prior, Prior)
+    options = BankOptions(
+        prior=None if is_by_name else prior, hierarchy=hierarchy, attributes=names
+    )
+    if is_json:
+        with naming(path):
+            stored = bank_from_json(read_bytes(as_path(path)))
+            if is_by_name:
+                options["prior"] = prior.in_order(names or stored.attributes)
+            bank = _amended(stored, q, model, options)
+    else:
+        with source.table("bank", _is_header) as table:
+            columns = without_totals(columns_of(table), source.notes)
+            bank = _table_bank(columns, q, model, names, options)
+            if is_by_name:
+                bank = bank.replace(prior=prior.in_order(bank.attributes))
+    source.notes.warn()
+    return bank
 
 
 def read_true_bank(path: FilePath, **options: Any) -> ItemBank:
     """Read the bank that answers come from. A table may lack what the other bank's file lacked."""
-    return (
-        read_bank(path) if as_path(path).suffix.lower() == ".json" else read_bank(path, **options)
-    )
+    if as_path(path).suffix.lower() == ".json":
+        return read_bank(path)
+    return read_bank(path, **options)
 
 
-def _is_header(cells: list[str]) -> bool:
+def _is_header(cells: list[str], body: list[list[str]]) -> bool:
     return not any(0 < (number(cell) or 0) < 1 for cell in cells)
 
 
+def _table_bank(
+    columns: list[Column], q: Any, model: Any, names: Sequence[str] | None, options: BankOptions
+) -> ItemBank:
+    if _cdm.is_probitem(columns):
+        return _agreeing(_cdm.probitem_bank(columns, names, options), q)
+    _cdm.refuse_coefficients(columns)
+    keys = {column.key for column in columns}
+    if keys.intersection(GUESS_NAMES) and keys.intersection(SLIP_NAMES):
+        return _guess_slip_bank(columns, q, model, names, options)
+    if sum(is_profile(column.name) for column in columns) > 1:
+        _refuse_numbered_pair(columns, model, is_named=names is not None or q is not None)
+        return _profile_bank(columns, q, names, options)
+    refuse_higher_order(columns)
+    if _lcdm.is_lcdm(columns):
+        return _agreeing(_lcdm.lcdm_bank(columns, model, names, options), q)
+    raise DataError(
+        "a bank's header needs 'guess' and 'slip', 'intercept', or profile strings such as '010', "
+        f"but it has {some(filter(None, (column.name for column in columns)), 8) or 'no names'}"
+    )
+
+
+def _refuse_numbered_pair(columns: list[Column], model: Any, is_named: bool) -> None:
+    """Pandas calls two columns without names 0 and 1, which are also one attribute's profiles."""
+    heads = [column.name for column in columns if column.name]
+    is_pair = [head for head in heads if is_profile(head)] == ["0", "1"]
+    if is_pair and (model is not None or (len(heads) == 2 and not is_named)):
+        raise DataError(
+            "the columns '0' and '1' may be guess and slip, in either order, or the two profiles "
+            "of one attribute; rename them 'guess' and 'slip', or name the attribute with "
+            "attributes= and give no model"
+        )
+
+
 def _amended(bank: ItemBank, q: Any, model: Any, options: BankOptions) -> ItemBank:
-    """Give a stored bank another prior or hierarchy. Whatever else is given must agree with it."""
+    """Give a stored bank another prior, hierarchy or order of attributes; the rest must agree."""
     if model is not None:
         _models(bank.models, model, bank.items)
-    if (names := options["attributes"]) is not None:
-        match_labels(
-            respelled(list(map(str, names)), bank.attributes), bank.attributes, "attributes"
-        )
+    if options["attributes"] is not None:
+        bank = _reordered(bank, list(map(str, options["attributes"])))
     changes = BankOptions()
     if options["prior"] is not None:
         changes["prior"] = options["prior"]
@@ -98,12 +155,41 @@ def _amended(bank: ItemBank, q: Any, model: Any, options: BankOptions) -> ItemBa
     return _agreeing(bank.replace(**changes) if changes else bank, q)
 
 
+def _reordered(bank: ItemBank, names: Sequence[str]) -> ItemBank:
+    """Return the same bank, with its attributes in another order."""
+    spelled = respelled(names, bank.attributes)
+    order = np.argsort(match_labels(spelled, bank.attributes, "attributes"))
+    if tuple(spelled) == bank.attributes:
+        return bank
+    levels = []
+    for own, model, row in zip(bank.levels, bank.models, bank.q, strict=True):
+        digits = (row.cumsum() - 1)[order][row[order] == 1]
+        is_table = model not in TWO_LEVEL_MODELS
+        levels.append(own.reshape([2] * len(digits)).transpose(digits).ravel() if is_table else own)
+    prior = Prior(dict(zip(bank.profiles, bank.prior.tolist(), strict=True)), bank.attributes)
+    return ItemBank.from_levels(
+        bank.q[:, order],
+        levels,
+        bank.models,
+        items=bank.items,
+        attributes=spelled,
+        hierarchy=bank.hierarchy,
+        prior=prior.in_order(spelled),
+        metadata=bank.metadata,
+    )
+
+
 def _agreeing(bank: ItemBank, q: Any) -> ItemBank:
-    if q is not None:
-        given = aligned(q_for(q, bank.items, len(bank)), "q", bank.items, bank.attributes)
-        for place in np.flatnonzero((given != bank.q).any(axis=1))[:1]:
-            raise BankError(f"q and the file differ on the attributes of {bank.items[place]!r}")
-    return bank
+    """Check a separate Q-matrix against the bank's own, and take over its further columns."""
+    if q is None:
+        return bank
+    matched = q_for(q, bank.items, len(bank))
+    differs = (aligned(matched, "q", bank.items, bank.attributes) != bank.q).any(axis=1)
+    if differs.any():
+        item = bank.items[differs.argmax()]
+        raise BankError(f"q and the file differ on the attributes of {item!r}")
+    described = metadata_of(matched)
+    return bank.replace(metadata={**described, **bank.metadata}) if described else bank
 
 
 def _guess_slip_bank(
@@ -120,41 +206,41 @@ def _guess_slip_bank(
     if names is not None:
         own = _named_columns(columns, names, required=q is None)
     elif q is None:
-        own = attribute_columns(layout, set(columns), guess)
+        own = _attributes.bank_columns(layout, set(columns), guess)
     else:
         own = []
     if q is None and not own:
         raise DataError("the file has no attribute columns of 0 and 1; give a Q-matrix with q=")
-    matrix = _own_q(own, items, names) if own else q_for(q, items, len(guess.cells))
+    matrix = _own_q(own, items, names) if own else q_for(q, items, len(guess))
     ids = items or axis_labels(matrix, 0) or [f"item{n + 1}" for n in range(len(matrix))]
     if model_column is None and model is None:
         raise DataError(
             "guess and slip mean different things in DINA and DINO, and the file names no model; "
             "add a 'model' column, or pass model='dina' or another model"
         )
-    stated = [""] * len(ids) if model_column is None else list(map(label, model_column.cells))
-    options["metadata"] = _metadata(columns, set(own))
+    stated = (
+        [""] * len(ids)
+        if model_column is None
+        else model_column.each(list(map(label, model_column.texts)))
+    )
+    options["metadata"] = _attributes.metadata(columns, set(own))
     bank = ItemBank.from_guess_slip(
         matrix, guess.numbers(items), slip.numbers(items), _models(stated, model, ids), **options
     )
-    return _agreeing(bank, q if own else None)
+    return _agreeing(bank, q)
 
 
 def _named_columns(columns: list[Column], names: Sequence[str], required: bool) -> list[Column]:
     spelled = respelled([column.name for column in columns], names)
-    by_name = dict(zip(spelled, columns, strict=True))
-    absent = [name for name in names if name not in by_name]
-    if absent and required:
-        raise DataError(f"there is no column for attribute {some(absent)}")
-    return [] if absent else [by_name[name] for name in names]
+    is_there = set(spelled).issuperset(names)
+    return _attributes.named_columns(columns, names) if is_there or required else []
 
 
 def _own_q(own: list[Column], items: list[str] | None, names: Sequence[str] | None) -> pd.DataFrame:
     import pandas as pd
 
-    hint = "" if names else "; if that column is no attribute, name those that are with attributes="
-    attributes = names or [column.name for column in own]
-    return pd.DataFrame(q_matrix(own, items, hint), index=items, columns=list(attributes))
+    matrix = _attributes.q_matrix(own, items, are_named=names is not None)
+    return pd.DataFrame(matrix, index=items, columns=list(names or [c.name for c in own]))
 
 
 def _models(stated: Sequence[str], model: Any, items: Sequence[str]) -> tuple[str, ...]:
@@ -182,8 +268,9 @@ def _profile_bank(
     items = take_items(columns)
     values = np.column_stack([column.numbers(items) for column in by_profile])
     if names is None:
-        own = [c for c in columns if c.key not in FLAG_NAMES and (c.flags < MISSING).all()]
+        own = [column for column in columns if _is_plain_attribute(column)]
         own = own if len(own) == n_attributes and q is None else []
+        names = [column.name for column in own] or None
     elif len(names) != n_attributes:
         raise BankError(f"the profiles have {n_attributes} digits for {len(names)} attributes")
     else:
@@ -197,9 +284,14 @@ def _profile_bank(
         space = ProfileSpace(tuple(attributes), options["hierarchy"])
         options["hierarchy"] = space.hierarchy
         matrix = pd.DataFrame(_inferred_q(values, profiles, space), index=items)
-    options["metadata"] = _metadata(columns, set(own))
+    options["metadata"] = _attributes.metadata(columns, set(own))
     bank = ItemBank.from_profiles(matrix, pd.DataFrame(values, columns=profiles), **options)
-    return _agreeing(bank, q if own else None)
+    return _agreeing(bank, q)
+
+
+def _is_plain_attribute(column: Column) -> bool:
+    is_fact = column.key in _attributes.FLAG_NAMES or _attributes.is_state(column)
+    return bool(column.name) and not is_fact and bool((column.flags < MISSING).all())
 
 
 def _inferred_q(values: Floats, profiles: list[str], space: ProfileSpace) -> Any:
@@ -214,26 +306,3 @@ def _inferred_q(values: Floats, profiles: list[str], space: ProfileSpace) -> Any
         same = np.isclose(ordered[:, pairs], ordered[:, without[pairs]], 0, SAME_PROBABILITY)
         q[:, attribute] = ~same.all(axis=1)
     return q
-
-
-def _metadata(columns: list[Column], attributes: set[Column]) -> dict[str, list[Value]]:
-    for column in columns:
-        if not column.name:
-            row = next(row for row, cell in enumerate(column.cells) if cell.strip())
-            raise column.error(row, "no value in a column that has no name")
-    return {column.name: _typed(column) for column in columns if column not in attributes}
-
-
-def _typed(column: Column) -> list[Value]:
-    """Return numbers, unless that would spoil codes such as 007, or merge 1.1 with 1.10."""
-    cells = {cell for cell, code in zip(column.cells, column.flags, strict=True) if code != MISSING}
-    numbers = {cell: value for cell in cells if (value := number(cell)) is not None}
-    is_code = any(
-        re.match(r"\s*(0\d|[+']|[1-9]\d{0,2},\d{3}\b)", cell) or not abs(value) < 2**53
-        for cell, value in numbers.items()
-    )
-    if not cells or is_code or len(set(numbers.values())) < len(cells):
-        return [label(cell) or None for cell in column.cells]
-    if all(value.is_integer() for value in numbers.values()):
-        numbers = {cell: int(value) for cell, value in numbers.items()}
-    return [numbers.get(cell) for cell in column.cells]

@@ -5,11 +5,19 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
+from cdcat._bank.retired import TICKS
 from cdcat._util.options import some
 from cdcat.errors import DataError
 
 ZERO, ONE, MISSING, OTHER = range(4)
 _MISSING_WORDS = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", ".", "-", "–", "—"}
+_WORDS = {"0": ZERO, "false": ZERO, "1": ONE, "true": ONE} | dict.fromkeys(_MISSING_WORDS, MISSING)
+
+_SPACES = re.compile("[ \u00a0\u2000-\u200a\u202f\u205f\u3000]+")
+_UNSEEN = re.compile("[\u00ad\u200b\u200e\u200f\u2060\ufeff]")
+
+# What Google Forms and Moodle put after an item's name: "I1 [Score]", "Q. 1 /1.00".
+_SCORE_SUFFIX = re.compile(r" (\[score\]|/\d+[.,]\d+)$")
 
 # Text that a spreadsheet would run, or a reader would trim or skip, is written after an
 # apostrophe. So is text that already looks like that, which makes the step reversible.
@@ -27,10 +35,19 @@ def unguarded(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _NEEDS_GUARD.match(cell, 1) else cell
 
 
-def label(cell: str) -> str:
-    """Return a cell's text without stray spaces, or exactly as `write_csv` was given it."""
+def trimmed(cell: str) -> str:
+    """Return a cell's text without spaces at its ends, or exactly as `write_csv` was given it."""
     text = unguarded(cell)
     return cell.strip() if text == cell else text
+
+
+def label(cell: str) -> str:
+    """Return an ID or a name, spelled alike wherever it looks alike."""
+    if cell.isascii() and "  " not in cell:
+        return trimmed(cell) if cell.startswith("'") else cell.strip()
+    if (text := unguarded(cell)) != cell:
+        return text
+    return _SPACES.sub(" ", _UNSEEN.sub("", unicodedata.normalize("NFC", cell))).strip()
 
 
 def keyword(name: str) -> str:
@@ -52,20 +69,25 @@ def number(cell: str) -> float | None:
 def flag(cell: str) -> int:
     """Return ZERO, ONE, MISSING or OTHER."""
     word = cell.strip().casefold()
-    if word in _MISSING_WORDS:
-        return MISSING
-    value = {"false": 0, "true": 1}.get(word, number(word))
+    if word in _WORDS:
+        return _WORDS[word]
+    value = number(word)
     return ZERO if value == 0 else ONE if value == 1 else OTHER
 
 
-class Flags(dict[str, int]):
-    """`flag` as a look-up, for the few spellings that fill millions of cells."""
+def entry(cell: str) -> int:
+    """Return `flag` for a cell of a Q-matrix, where a cross or a tick is a one."""
+    return ONE if cell.strip().casefold() in TICKS else flag(cell)
 
-    def __missing__(self, cell: str) -> int:
-        code = flag(cell)
-        if len(self) < 1000 or code != OTHER:
-            self[cell] = code
-        return code
+
+def is_word(cell: str) -> bool:
+    """Tell text from numbers, answers and marks."""
+    return any(map(str.isalpha, cell)) and number(cell) is None and entry(cell) == OTHER
+
+
+def stem(name: str) -> str | None:
+    """Return what numbered names such as I1 and I12 share, or None if there is no number."""
+    return re.sub(r"\d+", "#", name) if any(map(str.isdigit, name)) else None
 
 
 def is_profile(cell: str) -> bool:
@@ -90,7 +112,7 @@ def profile_strings(cells: Sequence[str]) -> list[str]:
 
 
 def respelled(found: Sequence[str], wanted: Sequence[str]) -> list[str]:
-    """Spell labels as `wanted` does, where only letter case or R's renaming sets them apart."""
+    """Spell labels as `wanted` does, where only case or an export's renaming sets them apart."""
     unmatched = set(wanted).difference(found)
     if not unmatched:
         return list(found)
@@ -105,5 +127,5 @@ def respelled(found: Sequence[str], wanted: Sequence[str]) -> list[str]:
 
 
 def _loosely(name: str) -> str:
-    plain = unicodedata.normalize("NFKC", name).strip().casefold()
+    plain = _SCORE_SUFFIX.sub("", unicodedata.normalize("NFKC", label(name)).casefold())
     return re.sub(r"^x(?=\d)", "", re.sub(r"[\s_\-]", ".", plain))

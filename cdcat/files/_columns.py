@@ -1,71 +1,103 @@
-"""A table of items or profiles, held by column."""
+"""A column of a table, and the columns that name the items."""
 
-from collections.abc import Collection, Sequence
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cdcat._util.options import some, unique_labels
-from cdcat.errors import DataError, LimitError
-from cdcat.files._cells import MISSING, OTHER, Flags, flag, keyword, label, number
-from cdcat.files._table import Table
-
-MAX_TABLE_CELLS = 2**24
+from cdcat.errors import DataError
+from cdcat.files._cells import MISSING, OTHER, entry, flag, keyword, label, number
 
 ITEM_NAMES = ("item", "itemid", "itemname", "itemcode", "items", "questionid", "id")
 ROW_NAMES = ("", "x", "unnamed:0", "index")  # what R and pandas call a column of row names
 
+Codes = NDArray[np.integer[Any]]
+
+
+def narrowed(codes: Codes, n_distinct: int) -> Codes:
+    return codes.astype(np.uint8 if n_distinct <= 256 else np.int32)
+
 
 @dataclass(eq=False)
 class Column:
+    """Each distinct text once, so that millions of cells cost a few conversions."""
+
     name: str
-    cells: Sequence[str]
-    lines: Sequence[int]
+    texts: list[str]  # in order of first appearance
+    codes: Codes  # each row's position in `texts`
+    lines: NDArray[Any]  # each row's number in its file, or its label in its frame
+    values: list[Any] | None = None  # the objects behind `texts`, if the table was in memory
+
+    def __len__(self) -> int:
+        return len(self.codes)
 
     @cached_property
     def key(self) -> str:
         return keyword(self.name)
 
+    @property
+    def is_empty(self) -> bool:
+        return not any(map(str.strip, self.texts))
+
+    @cached_property
+    def cells(self) -> list[str]:
+        return self.each(self.texts)
+
     @cached_property
     def flags(self) -> NDArray[np.uint8]:
-        return np.frombuffer(bytes(map(Flags().__getitem__, self.cells)), dtype=np.uint8)
+        return self.coded(flag)
+
+    @cached_property
+    def entries(self) -> NDArray[np.uint8]:
+        """The cells as entries of a Q-matrix."""
+        return self.coded(entry)
+
+    def coded(self, meaning: Callable[[str], int]) -> NDArray[np.uint8]:
+        return np.frombuffer(bytes(map(meaning, self.texts)), dtype=np.uint8)[self.codes]
+
+    def each(self, by_text: Sequence[Any]) -> list[Any]:
+        """Turn a value for each distinct text into one for each row."""
+        return list(map(by_text.__getitem__, self.codes.tolist()))
+
+    def cell(self, row: int) -> str:
+        return self.texts[self.codes[row]]
+
+    def first_row(self, code: int) -> int:
+        return int((self.codes == code).argmax())
+
+    def only(self, rows: NDArray[Any] | slice) -> Column:
+        """Return the column with just these rows, given as positions or as a mask."""
+        import pandas as pd
+
+        codes, used = pd.factorize(self.codes[rows])
+        texts = [self.texts[code] for code in used.tolist()]
+        values = self.values and [self.values[code] for code in used.tolist()]
+        return Column(self.name, texts, narrowed(codes, len(texts)), self.lines[rows], values)
 
     def labels(self) -> list[str]:
-        labels = [label(cell) for cell in self.cells]
+        labels = list(map(label, self.texts))
         if "" in labels:
-            raise self.error(labels.index(""), "a label")
-        return labels
+            raise self.error(self.first_row(labels.index("")), "a label")
+        return self.each(labels)
 
     def numbers(self, items: Sequence[str] | None = None) -> NDArray[np.float64]:
-        values = list(map({cell: number(cell) for cell in set(self.cells)}.get, self.cells))
+        values = list(map(number, self.texts))
         if None in values:
-            raise self.error(values.index(None), "a number", items)
-        return np.array(values, dtype=np.float64)
+            raise self.error(self.first_row(values.index(None)), "a number", items)
+        return np.array(values, dtype=np.float64)[self.codes]
 
     def error(self, row: int, expected: str, items: Sequence[str] | None = None) -> DataError:
         place = f"row {self.lines[row]}" + (f" (item {items[row]!r})" if items else "")
         column = f", column {self.name!r}" if self.name else ""
-        found = repr(self.cells[row][:40]) if self.cells[row].strip() else "a blank cell"
+        found = repr(self.cell(row)[:40]) if self.cell(row).strip() else "a blank cell"
         return DataError(f"{place}{column}: expected {expected}, not {found}")
-
-
-def columns_of(table: Table) -> list[Column]:
-    """Return the columns, without those that have neither a name nor a value."""
-    most = MAX_TABLE_CELLS // len(table.header)
-    rows = list(islice(table.rows(), most + 1))
-    if len(rows) > most:
-        raise LimitError(f"the table is past the limit of {MAX_TABLE_CELLS:,} cells")
-    lines = [line for line, _ in rows]
-    by_column = zip(*(cells for _, cells in rows), strict=True)
-    unique_labels(filter(None, table.header), "the header", DataError)
-    return [
-        Column(name, cells, lines)
-        for name, cells in zip(table.header, by_column, strict=True)
-        if name or any(map(str.strip, cells))
-    ]
 
 
 def take(columns: list[Column], names: Collection[str]) -> Column | None:
@@ -78,8 +110,8 @@ def take(columns: list[Column], names: Collection[str]) -> Column | None:
     return found[0] if found else None
 
 
-def take_items(columns: list[Column], has_header: bool = True) -> list[str] | None:
-    """Remove the column of item IDs, and any row numbers before it, and return the IDs."""
+def take_item_column(columns: list[Column], has_header: bool = True) -> Column | None:
+    """Remove the column of item IDs, and any row numbers before it, and return the former."""
     row_names = []
     while has_header and columns and _holds_row_names(columns[0]):
         row_names.append(columns.pop(0))
@@ -88,15 +120,40 @@ def take_items(columns: list[Column], has_header: bool = True) -> list[str] | No
         column = row_names[-1]
     if column is None and columns and looks_like_ids(columns[0].cells):
         column = columns.pop(0)
+    return column
+
+
+def take_items(columns: list[Column]) -> list[str] | None:
+    return item_ids(take_item_column(columns), columns)
+
+
+def item_ids(column: Column | None, others: Sequence[Column]) -> list[str] | None:
+    """Return the IDs of a table with one row per item."""
     if column is None:
         return None
     items = column.labels()
+    refuse_steps(items, others)
     unique_labels(items, "item IDs", DataError)
     return items
 
 
+def refuse_steps(items: Sequence[str], others: Sequence[Column]) -> None:
+    """Refuse a table whose rows are the scores or the options of items."""
+    parts = [column for column in others if column.key in ("step", "cat", "option")]
+    if parts and len(set(items)) < len(items):
+        evidence = f"column {parts[0].name!r}"
+    elif re.fullmatch(r"(?i).+[ ._]cat[ ._]?\d+", items[0]):  # as R's GDINA names them
+        evidence = repr(items[0])
+    else:
+        return
+    raise DataError(
+        f"the table has a row for each score or option of an item (see {evidence}). Those rows are "
+        "not items, and cdcat reads only items that are right or wrong"
+    )
+
+
 def _holds_row_names(column: Column) -> bool:
-    return column.key in ROW_NAMES and (not column.name or (column.flags == OTHER).any())
+    return column.key in ROW_NAMES and (not column.name or OTHER in map(entry, column.texts))
 
 
 def counts_rows(labels: Sequence[str]) -> bool:
@@ -105,9 +162,9 @@ def counts_rows(labels: Sequence[str]) -> bool:
     return all(name.strip() == str(count) for count, name in enumerate(labels, start=first))
 
 
-def looks_like_ids(cells: Sequence[str]) -> bool:
+def looks_like_ids(cells: Sequence[str], meaning: Callable[[str], int] = flag) -> bool:
     """Tell names or serial numbers from answers, probabilities and the entries of a Q-matrix."""
-    others = {cell for cell in cells if flag(cell) > MISSING}
+    others = {cell for cell in set(cells) if meaning(cell) > MISSING}
     values = [number(cell) for cell in others]
     if any(value is not None and 0 < value < 1 for value in values):
         return False

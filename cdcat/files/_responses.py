@@ -1,113 +1,150 @@
-"""Responses from a file, a DataFrame or an array, validated and matched to the items."""
+"""Responses from a file, a frame or an array, scored and matched to the items."""
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Iterable, Sequence
-from contextlib import nullcontext
-from itertools import dropwhile
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from cdcat._util.disk import as_path, is_path, naming
-from cdcat._util.options import some, suggestion, unique_labels
-from cdcat.errors import CdcatWarning, DataError
-from cdcat.files._answers import Answers, from_file, from_memory, require_cells
-from cdcat.files._cells import respelled
+from cdcat._util.labelled import axis_labels
+from cdcat.errors import DataError
+from cdcat.files._cells import OTHER, keyword, number
+from cdcat.files._columns import counts_rows
+from cdcat.files._frames import FrameTable
+from cdcat.files._log import read_log
+from cdcat.files._record import ORDERED, Record, for_items
+from cdcat.files._request import Request
+from cdcat.files._roles import EXAMINEE_NAMES, LOGGED_ITEM_NAMES, NAME_THE_LOG, Roles
+from cdcat.files._source import Source
+from cdcat.files._table import Table
+from cdcat.files._wide import clean_frame, read_wide
 
 if TYPE_CHECKING:
     import pandas as pd
 
-UNORDERED = "cdcat_unordered"  # marks a frame whose columns stand in no meaningful order
-
 
 def read_responses(
-    source: Any, items: Iterable[object] | None = None, *, sheet: str | None = None
+    source: Any,
+    items: Iterable[object] | None = None,
+    *,
+    columns: Mapping[str, Any] | None = None,
+    key: Any = None,
+    codes: Mapping[Any, int | None] | None = None,
+    attempt: str | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
 ) -> pd.DataFrame:
-    """Return examinees by item IDs as float32: 1 right, 0 wrong, NaN not given.
+    """Read responses that have a column per item, or a row per answer.
 
-    `source` is a path, a DataFrame or a 2-D array. A table is wide, with a column per item, or
-    long, with columns examinee, item and answer. With `items`, the result has exactly those
-    columns, matched by label; a source without labels is matched by position.
+    Parameters
+    ----------
+    source
+        A CSV, TSV or xlsx file, a frame or a 2-D array.
+    items
+        The result's columns, matched by label; a source without labels is matched by position.
+    columns
+        The column that holds the "examinee", the "item", the "answer" or the "order" of attempts:
+        its name, its number from 1, or None if there is none.
+    key
+        The right choices: a mapping from item to choice, a path, or the ID of a row.
+    codes
+        What other cells mean: 1 is right, 0 is wrong, and None is not given.
+    attempt
+        "first" or "last", where an examinee answered more than once.
+    encoding
+        The code page of a file that is not in Unicode.
+    sheet
+        The sheet of a workbook.
+
+    Returns
+    -------
+    DataFrame
+        Examinees by item IDs, as float32: 1 right, 0 wrong, NaN not given.
+
+    Examples
+    --------
+    >>> read_responses("raw.csv", key={"I1": "B", "I2": "D"}, codes={9: None})  # doctest: +SKIP
     """
-    import pandas as pd
-
-    wanted = None if items is None else unique_labels(items, "items", DataError)
-    path = as_path(source) if is_path(source) else None
-    with nullcontext() if path is None else naming(source):
-        known = wanted or ()
-        answers = from_memory(source, known) if path is None else from_file(path, sheet, known)
-        if answers.labels is None or (wanted and _only_numbered(answers.labels, wanted)):
-            places = _by_position(answers, wanted)
-        else:
-            places = _by_label(answers, answers.labels, wanted)
-        if not places:
-            raise DataError("found no column of responses coded 0 and 1")
-        for place in places.values():
-            if answers.invalid[place]:
-                raise answers.error(place)
-        columns = list(wanted or places)
-        values = answers.values
-        if [places.get(item) for item in columns] != list(range(values.shape[1])):
-            require_cells(len(values), len(columns))
-            values = values.take([places.get(item, 0) for item in columns], axis=1)
-            values[:, [item not in places for item in columns]] = np.nan
-        frame = pd.DataFrame(values, index=answers.examinees, columns=columns, copy=False)
-        if answers.is_long and wanted is None:
-            frame.attrs[UNORDERED] = True
-        return frame
+    request = Request(Source(source, sheet, encoding), items, columns, key, codes, attempt)
+    frame = load_record(request).to_frame()
+    request.notes.warn()
+    return frame
 
 
-def _only_numbered(labels: Sequence[str], wanted: Sequence[str]) -> bool:
-    """Tell the names that R (V1, V2) and pandas (0, 1) give to columns that have none."""
-    numbers = range(len(labels))
-    defaults = [f"V{place + 1}" for place in numbers], [str(place) for place in numbers]
-    return list(labels) in defaults and set(respelled(labels, wanted)).isdisjoint(wanted)
+def read_record(
+    source: Any,
+    items: Iterable[object] | None = None,
+    *,
+    columns: Mapping[str, Any] | None = None,
+    key: Any = None,
+    codes: Mapping[Any, int | None] | None = None,
+    attempt: str | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+) -> Record:
+    """Read what `read_responses` does, but keep a log sparse, for `calibrate` and `replay`."""
+    request = Request(Source(source, sheet, encoding), items, columns, key, codes, attempt)
+    record = load_record(request)
+    request.notes.warn()
+    return record
 
 
-def _by_position(answers: Answers, wanted: Sequence[str] | None) -> dict[str, int]:
-    n_columns = answers.values.shape[1]
-    if wanted is not None and len(wanted) != n_columns:
-        raise DataError(
-            f"the responses have {n_columns} columns without item IDs, for {len(wanted)} items; "
-            "label the columns"
-        )
-    names = wanted or [f"item{place + 1}" for place in range(n_columns)]
-    return {name: place for place, name in enumerate(names)}
+def load_record(request: Request) -> Record:
+    given, n_earlier = request.source.given, len(request.notes)
+    if isinstance(given, Record):
+        if not request.is_plain:
+            raise DataError("these responses are already read and scored")
+        return given if request.items is None else for_items(given, request.items, request.notes)
+    with request.source.table("responses", partial(_is_header, request)) as table:
+        record = _read(table, request)
+        if request.items is not None:
+            record = for_items(record, request.items, request.notes)
+    return replace(record, left_out=[note.text for note in request.notes[n_earlier:]])
 
 
-def _by_label(answers: Answers, labels: list[str], wanted: Sequence[str] | None) -> dict[str, int]:
-    """Return the column of each item, leaving out those that describe the examinees."""
-    for place, name in enumerate(labels):
-        if not name.strip() and (answers.answered(place) or answers.invalid[place]):
-            raise DataError("a column has values but no name in the header")
-    spelled = labels if wanted is None else respelled(labels, wanted)
-    unique_labels(filter(str.strip, spelled), "the responses' columns", DataError)
-    places = {name: place for place, name in enumerate(spelled) if name.strip()}
-    if wanted is None:
-        return dict(dropwhile(lambda entry: answers.is_text(entry[1]), places.items()))
-    known = set(wanted)
-    absent = [item for item in wanted if item not in places]
-    unknown = [name for name in places if name not in known]
-    if len(absent) == len(wanted):
-        raise DataError(
-            f"no item is in the responses: they have {some(unknown)}, "
-            f"and the items are {some(wanted)}"
-        )
-    # Other values must not pass a misspelt item off as a column like age or school.
-    strays = [
-        name
-        for name in unknown
-        if answers.mostly_answers(places[name])
-        or (answers.answered(places[name]) and suggestion(name, absent))
-    ]
-    if strays and absent:
-        raise DataError(
-            f"the responses have {some(strays)}, which no item is called, and lack {some(absent)}"
-            f"{suggestion(strays[0], absent)}"
-        )
-    if strays:
-        message = f"responses to {some(strays)} are left out, as there are no such items"
-        warnings.warn(message, CdcatWarning, stacklevel=3)
-    return {item: places[item] for item in wanted if item in places}
+def _read(table: Table, request: Request) -> Record:
+    items: Sequence[str] = request.items or ()
+    if isinstance(table, FrameTable) and not table.has_header:
+        numbers = axis_labels(table.frame, 1, items)
+        if numbers is not None:  # the items are 0, 1, 2, ... too
+            table.header, table.has_header = list(map(str, numbers)), True
+    roles = Roles.of(table, request.columns, items)
+    item = roles.find("item", LOGGED_ITEM_NAMES)
+    if item is not None:
+        return read_log(table, roles, item, request)
+    if roles.named.get("answer") is not None:
+        raise DataError(f"a table with a column of answers is a log; {NAME_THE_LOG}")
+    if not isinstance(table, FrameTable):
+        return read_wide(table, roles, request)
+    record = clean_frame(table, roles) if request.is_plain else None
+    record = record or read_wide(table, roles, request)
+    return replace(record, has_item_order=table.frame.attrs.get(ORDERED) is not False)
+
+
+def _is_header(request: Request, cells: list[str], body: list[list[str]]) -> bool:
+    """Tell item IDs, which may be numbers, from the first examinee's answers."""
+    meaning = request.scoring.scored
+    names = [cell for cell in cells if meaning(cell) == OTHER]
+    told = {keyword(name) for name in request.columns.values() if isinstance(name, str)}
+    told = {name for name in told if not name.removeprefix("-").isdigit()}
+    if keyword(cells[0]) in EXAMINEE_NAMES or told.intersection(map(keyword, names)):
+        return True
+    if request.key is not None:
+        return not any(map(request.is_key_row, cells))
+    entries = [cell for cell in cells[len(cells) > 1 :] if cell]
+
+    def heads_answers(place: int) -> bool:
+        below = [meaning(row[place]) for row in body if len(row) == len(cells)]
+        return 2 * below.count(OTHER) < max(len(below), 1)
+
+    if any(number(name) is None for name in names if name in entries):
+        if request.columns and len(body) > 1:  # IDs may stand anywhere, but not above answers
+            return any(heads_answers(cells.index(name)) for name in names)
+        return 2 * sum(meaning(cell) == OTHER for cell in entries) >= len(entries)
+    # Numbers are IDs of items if they differ, and one of them is no answer yet heads answers.
+    if len(set(entries)) < len(entries) or ("0" in entries and not counts_rows(entries)):
+        return False
+    return any(heads_answers(cells.index(name)) for name in names if name in entries) or (
+        len(cells) > 2 and counts_rows(cells)
+    )

@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cdcat._util.disk import FilePath, as_path, as_text, naming, read_bytes, write_text
+from cdcat._util.decoding import decoded
+from cdcat._util.disk import FilePath, as_path, naming, read_bytes, write_text
 from cdcat._util.labelled import as_pandas, axis_labels, is_pandas
 from cdcat.errors import DataError
 from cdcat.files._cells import guarded, unguarded
-from cdcat.files._table import parsed
+from cdcat.files._source import optional_text
+from cdcat.files._text import long_cells, parsed
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -64,17 +66,15 @@ def _quoted(text: str) -> str:
     return '"' + guarded(text).replace('"', '""') + '"'
 
 
-def read_csv(path: FilePath) -> pd.DataFrame:
+def read_csv(path: FilePath, *, encoding: str | None = None) -> pd.DataFrame:
     """Read a table that `write_csv` wrote. An index comes back as the first column or columns."""
     import pandas as pd
 
     source = as_path(path)
-    with naming(path):
+    with naming(path), long_cells():
+        text = decoded(read_bytes(source), optional_text(encoding, "encoding"))
         # The csv module does not say which cells were quoted, and "007" must stay text.
-        try:
-            marked = _QUOTED.sub(f'"{_TEXT_MARK}\\1', as_text(read_bytes(source)).read())
-        except UnicodeError:
-            raise DataError("the text is in an unknown encoding; save it as CSV UTF-8") from None
+        marked = _QUOTED.sub(f'"{_TEXT_MARK}\\1', text)
         rows = parsed(io.StringIO(marked, newline=""), ",")
         _, header = next(rows, (0, []))
         if not header:

@@ -1,128 +1,206 @@
-"""Finding the table in a CSV, TSV or xlsx file: its delimiter, its header and its rows."""
+"""Finding the table in a file: its header, its rows, and what stands around them."""
 
 import csv
-import re
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
-from itertools import islice
-from pathlib import Path
+import io
+from array import array
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from itertools import chain, count, cycle, islice
+from operator import getitem
+from typing import Protocol
 
-from cdcat._util.disk import as_text, read_bytes
-from cdcat.errors import DataError
-from cdcat.files._cells import ONE, OTHER, ZERO, flag, label, number
-from cdcat.files._workbook import sheet_rows
+import numpy as np
 
-SAMPLE_ROWS = 60
+from cdcat._util.options import some, unique_labels
+from cdcat.errors import DataError, LimitError
+from cdcat.files import _bulk
+from cdcat.files._cells import ONE, OTHER, ZERO, entry, flag, is_word, label
+from cdcat.files._columns import Column, narrowed
+from cdcat.files._notes import Notes
+from cdcat.files._text import SAMPLE_ROWS, Row, Text, is_remark
 
-Row = tuple[int, list[str]]  # the row's number in the file, and its cells
+MAX_TABLE_CELLS = 2**24
+BULK_BYTES_PER_COLUMN = 2**12  # from here on, pandas' parser repays what it costs to start
+
+HeaderTest = Callable[[list[str], list[list[str]]], bool]  # of a row, given some that follow it
 
 
-class Table:
-    """A table whose rows are parsed as they are used, so that a large one is never held as text.
+class Table(Protocol):
+    """Named columns of text, which are parsed only when asked for."""
 
-    `header` has one name per column. All are blank if `is_header` says that the first row is data.
-    """
+    header: list[str]  # one name per column; all are blank unless `has_header`
+    has_header: bool
 
-    def __init__(
-        self, path: Path, sheet: str | None, kind: str, is_header: Callable[[list[str]], bool]
-    ) -> None:
-        self._all_rows = _row_source(read_bytes(path), sheet, kind)
-        sample = _without_titles(list(islice(self._filled_rows(), SAMPLE_ROWS)))
-        if not sample:
+    @property
+    def sample(self) -> list[list[str]]:
+        """The first rows."""
+
+    def columns(
+        self, places: Sequence[int], max_rows: int, keep_blank_rows: bool = False
+    ) -> list[Column] | None:
+        """Return the columns at these places, or None if they have over `max_rows` rows."""
+
+
+class FileTable:
+    """The table in a text file or a worksheet."""
+
+    def __init__(self, content: Text | list[list[str]], is_header: HeaderTest, notes: Notes):
+        self._content, self._notes = content, notes
+        filled = (row for row in self._all_rows() if _extent(row[1]) and not _is_hint(row[1]))
+        head = list(islice(filled, SAMPLE_ROWS))
+        if not head:
             raise DataError("the file is empty")
-        self._start, first = sample[0]
-        self.header = [label(cell) for cell in (first[0].removeprefix("# "), *first[1:])]
-        self.has_header = is_header(self.header)
+        n_titles = _count_titles(head, is_header)
+        for line, cells in head[:n_titles]:
+            self._note(line, cells, "above the table")
+        self._start, first = head[n_titles]
+        body = [cells for _, cells in head[n_titles + 1 :] if not is_remark(cells)]
+        self.header = _names(first)
+        self.has_header = is_header(self.header, body)
         is_unlike_data = self.has_header and any(flag(cell) == OTHER for cell in first)
         self._header_row = first if is_unlike_data else None
         if self.has_header:
             self._start += 1
-            body = [cells for _, cells in sample[1:]]
-            if all(len(cells) == len(first) + 1 for cells in body) and any(
-                cells[-1].strip() for cells in body
-            ):
+            is_one_longer = all(len(cells) == len(first) + 1 for cells in body)
+            if is_one_longer and any(cells[-1].strip() for cells in body):
                 self.header.insert(0, "")  # R's write.table gives the row names no heading
         else:
             self.header = [""] * len(first)
+            self._start = head[n_titles - 1][0] + 1 if n_titles else 1
         self._n_needed = _extent(self.header if self.has_header else first)
-        self.sample = [cells for _, cells in islice(self.rows(), SAMPLE_ROWS)]
+        self._first_filled = head[n_titles][0]
+        self._noted: set[int] = set()
+        self.sample = [cells for _, cells in islice(self._rows(False), SAMPLE_ROWS)]
         if not self.sample:
             raise DataError("the file has a header but no rows")
 
-    def rows(self) -> Iterator[Row]:
-        """Yield the rows of data, each as wide as the header."""
-        width, previous = len(self.header), 0
-        for line, cells in self._filled_rows():
-            if line > previous + 1 and width > 1 and _is_footnote(cells):
+    def columns(
+        self, places: Sequence[int], max_rows: int, keep_blank_rows: bool = False
+    ) -> list[Column] | None:
+        if self._regular is None:
+            return self._row_by_row(places, max_rows, keep_blank_rows)
+        body, delimiter, n_rows = self._regular
+        if n_rows > max_rows:
+            return None
+        found = _bulk.read_columns(body, delimiter, self.sample, places)
+        lines = np.arange(self._start, self._start + n_rows, dtype=np.int32)
+        return [Column(self.header[place], *found[place], lines) for place in places]
+
+    @cached_property
+    def _regular(self) -> tuple[bytes, str, int] | None:
+        """The text under the header, its delimiter and its length in rows, if no row needs care."""
+        text, width = self._content, len(self.header)
+        if not isinstance(text, Text) or text.quoting == csv.QUOTE_NONE:
+            return None
+        if len(text.data) < BULK_BYTES_PER_COLUMN * max(width, 16):
+            return None
+        stream = io.BytesIO(text.data)
+        above = list(islice(stream, self._start - 1))
+        if any(line.count(b'"') % 2 or b"\r" in line.rstrip(b"\r\n") for line in above):
+            return None  # lines are not rows
+        body = stream.read()
+        if body.endswith((b"\n\n", b"\n\r\n")) or not body.endswith(b"\n"):
+            body = body.rstrip(b"\r\n") + (b"\r\n" if b"\r\n" in body[: 2**16] else b"\n")
+        if self._header_row and above[-1].strip() in body:
+            return None
+        n_rows = _bulk.count_regular_rows(body, text.delimiter, width)
+        return None if n_rows is None else (body, text.delimiter, n_rows)
+
+    def _row_by_row(
+        self, places: Sequence[int], max_rows: int, keep_blank_rows: bool
+    ) -> list[Column] | None:
+        is_whole = list(places) == list(range(len(self.header)))
+        vocabularies: list[dict[str, int]] = [defaultdict(count().__next__) for _ in places]
+        rows, lines, blocks = self._rows(keep_blank_rows), array("i"), []
+        while block := list(islice(rows, 2**14 // len(self.header) + 1)):
+            lines.extend([line for line, _ in block])
+            if len(lines) > max_rows:
+                return None
+            if is_whole:
+                cells = chain.from_iterable([row for _, row in block])
+            else:
+                cells = chain([row[place] for _, row in block for place in places])
+            codes = map(getitem, cycle(vocabularies), cells)
+            blocks.append(np.fromiter(codes, np.int32, len(block) * len(places)))
+        by_column = np.concatenate(blocks).reshape(-1, len(places)).T
+        numbers = np.asarray(lines)
+        return [
+            Column(self.header[place], list(texts), narrowed(own, len(texts)), numbers)
+            for place, texts, own in zip(places, vocabularies, by_column, strict=True)
+        ]
+
+    def _all_rows(self) -> Iterator[Row]:
+        content = self._content
+        return content.rows() if isinstance(content, Text) else enumerate(content, start=1)
+
+    def _rows(self, keep_blank_rows: bool) -> Iterator[Row]:
+        """Yield the rows of data, each as wide as the header.
+
+        A row of empty cells is an examinee where rows have no IDs, but an empty line never is.
+        """
+        width, is_after_gap = len(self.header), False
+        blank_rows: list[Row] = []  # held back, as they may only set off a note
+        for line, cells in islice(self._all_rows(), self._start - 1, None):
+            if not any(map(str.strip, cells)):
+                is_after_gap = True
+                if keep_blank_rows and max(len(cells), 1) == width and self._is_within(line):
+                    blank_rows.append((line, [""] * width))
                 continue
-            previous = line
-            if line < self._start or cells == self._header_row:  # joined files repeat the header
+            is_footnote = is_after_gap and width > 1 and _is_footnote(cells)
+            if is_footnote or (cells[0].startswith(("#", "sep=")) and is_remark(cells)):
+                blank_rows.clear()
+                self._skip(line, cells)
                 continue
-            if len(cells) != width:
-                if len(cells) < self._n_needed or _extent(cells) > width:
-                    raise DataError(
-                        f"row {line} has {len(cells)} cells where the table has {width} columns; "
-                        f"it starts with {cells[0][:40]!r}"
-                    )
-                cells = (cells + [""] * width)[:width]
-            yield line, cells
+            is_after_gap = False
+            if blank_rows:
+                yield from blank_rows
+                blank_rows.clear()
+            if cells != self._header_row:  # joined files repeat the header
+                yield line, cells if len(cells) == width else self._fitted(line, cells)
+        if width > 1:
+            yield from blank_rows
 
-    def _filled_rows(self) -> Iterator[Row]:
-        return (row for row in self._all_rows() if any(map(str.strip, row[1])))
+    def _is_within(self, line: int) -> bool:
+        """Tell a row of the table from the margin above one that has no header."""
+        is_first_in_text = isinstance(self._content, Text) and self._start == 1
+        return self.has_header or line > self._first_filled or is_first_in_text
 
+    def _fitted(self, line: int, cells: list[str]) -> list[str]:
+        width = len(self.header)
+        if len(cells) < self._n_needed or _extent(cells) > width:
+            raise DataError(
+                f"row {line} has {len(cells)} cells where the table has {width} columns; "
+                f"it starts with {cells[0][:40]!r}"
+            )
+        return (cells + [""] * width)[:width]
 
-def parsed(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
-    line = 1
-    try:
-        for cells in reader:
-            yield line, cells
-            line = reader.line_num + 1
-    except csv.Error as cause:
-        raise DataError(f"row {line} cannot be read; check its quotation marks ({cause})") from None
-    except UnicodeError:
-        raise DataError("the text is in an unknown encoding; save it as CSV UTF-8") from None
+    def _skip(self, line: int, cells: list[str]) -> None:
+        if line not in self._noted and not _is_hint(cells):
+            self._noted.add(line)
+            self._note(line, cells, "as a remark")
 
-
-def _row_source(data: bytes, sheet: str | None, kind: str) -> Callable[[], Iterator[Row]]:
-    if data.startswith(b"PK\x03\x04"):
-        rows = sheet_rows(data, sheet, kind)
-        return lambda: enumerate(rows, start=1)
-    if sheet is not None:
-        raise DataError("sheet= is for .xlsx workbooks, and this file is not one")
-    text = as_text(data)
-
-    def split_by(delimiter: str) -> Iterator[Row]:
-        text.seek(0)
-        return parsed(text, delimiter)
-
-    delimiter = _delimiter(split_by)
-    return lambda: (row for row in split_by(delimiter) if not _is_remark(row[1]))
+    def _note(self, line: int, cells: list[str], reason: str) -> None:
+        words = some([cell[:40] for cell in cells if cell.strip()], 2)
+        self._notes.add(f"row {line} ({words}) is left out, {reason}")
 
 
-def _delimiter(split_by: Callable[[str], Iterator[Row]]) -> str:
-    """Return the delimiter that splits the most rows alike. A comma may be a decimal mark."""
-
-    def agreement(delimiter: str) -> int:
-        widths: Counter[int] = Counter()
-        with suppress(DataError):
-            rows = (cells for _, cells in split_by(delimiter) if cells and not _is_remark(cells))
-            widths.update(map(len, islice(rows, SAMPLE_ROWS)))
-        return max((count for width, count in widths.items() if width > 1), default=0)
-
-    scores = {delimiter: agreement(delimiter) for delimiter in "\t;,|"}
-    best = max(scores, key=scores.__getitem__)
-    if agreement(" ") > max(2 * scores[best], 1):
-        return " "
-    return best if scores[best] else ","
+def columns_of(table: Table) -> list[Column]:
+    """Return the columns of a table of items or profiles, but for empty ones with no name."""
+    width = len(table.header)
+    columns = table.columns(range(width), MAX_TABLE_CELLS // width)
+    if columns is None:
+        raise LimitError(f"the table is past the limit of {MAX_TABLE_CELLS:,} cells")
+    unique_labels(filter(None, table.header), "the header", DataError)
+    return [column for column in columns if column.name or not column.is_empty]
 
 
-def _is_remark(cells: list[str]) -> bool:
-    """Tell a comment, or the line that names the delimiter for Excel."""
-    if not cells or len(cells) > 2:
-        return False
-    return bool(re.match(r"# |sep=.?$", cells[0])) and not "".join(cells[1:])
+def _names(cells: list[str]) -> list[str]:
+    return [label(cell) for cell in (cells[0].removeprefix("# "), *cells[1:])]
+
+
+def _is_hint(cells: list[str]) -> bool:
+    return cells[0].startswith("sep=") and is_remark(cells)
 
 
 def _is_footnote(cells: list[str]) -> bool:
@@ -131,26 +209,34 @@ def _is_footnote(cells: list[str]) -> bool:
     return len(words) == 1 and (": " in words[0] or len(words[0].split()) > 3)
 
 
-def _without_titles(rows: list[Row]) -> list[Row]:
-    """Drop the leading rows that hold a few words and stop short of the table's width."""
+def _count_titles(rows: list[Row], is_header: HeaderTest) -> int:
+    """Count the leading rows that are comments, or a few words that cannot be rows of the table."""
     filled = [[cell for cell in cells if cell.strip()] for _, cells in rows]
-    most = max(map(len, filled), default=0)
-    extent = max((_extent(cells) for _, cells in rows), default=0)
-    for place, words in enumerate(filled):
-        is_sparse = 2 * len(words) <= most and _extent(rows[place][1]) < extent
+    most, extent = max(map(len, filled)), max(_extent(cells) for _, cells in rows)
+
+    def is_comment(place: int) -> bool:
         # NumPy writes its header as a comment: as wide as the table, and right above the numbers.
-        following = filled[place + 1 : place + 2] or [[]]
-        is_header = len(words) == most and not all(map(_is_word, following[0]))
-        is_comment = words[0].startswith("# ") and not is_header
-        if not (is_sparse or is_comment) or not _is_word(words[0]):
-            return rows[place:]
-        if any(flag(word) in (ZERO, ONE) for word in words) and not is_comment:
-            return rows[place:]
-    return rows
+        is_names = len(filled[place]) == most > 1 and not all(map(is_word, filled[place + 1]))
+        return filled[place][0].startswith("# ") and not is_names
 
+    def is_title(place: int) -> bool:
+        words = filled[place]
+        is_sparse = 2 * len(words) <= most and _extent(rows[place][1]) < extent
+        return is_sparse and is_word(words[0]) and {ZERO, ONE}.isdisjoint(map(entry, words))
 
-def _is_word(cell: str) -> bool:
-    return any(map(str.isalpha, cell)) and number(cell) is None and flag(cell) == OTHER
+    n_titles = 0
+    while n_titles + 1 < len(rows) and (is_comment(n_titles) or is_title(n_titles)):
+        n_titles += 1
+    first, *body = (cells for _, cells in rows[n_titles:])
+    if not n_titles or is_header(_names(first), body):
+        return n_titles
+    # With no header under it, "Ann,," is an examinee unless an empty row sets it off.
+    while n_titles:
+        (line, cells), (next_line, _) = rows[n_titles - 1 : n_titles + 1]
+        if is_comment(n_titles - 1) or len(cells) < len(first) or next_line > line + 1:
+            break
+        n_titles -= 1
+    return n_titles
 
 
 def _extent(cells: Sequence[str]) -> int:

@@ -19,7 +19,7 @@ from hypothesis import strategies as st
 import cdcat
 from cdcat import CdcatError, LimitError
 from cdcat._util import disk
-from cdcat.files import _columns, _workbook, read_csv, write_csv, write_text
+from cdcat.files import _table, _workbook, read_csv, write_csv, write_text
 
 STORED = Path(__file__).parents[1] / "stored" / "bank-v1.json"
 
@@ -168,7 +168,7 @@ def test_paths_that_are_no_files(tmp_path, read):
     [
         (disk, "MAX_FILE_BYTES", 10, "plain"),
         (disk, "MAX_FILE_BYTES", 8000, "workbook"),  # more than it takes packed
-        (_columns, "MAX_TABLE_CELLS", 5, "plain"),
+        (_table, "MAX_TABLE_CELLS", 5, "plain"),
         (_workbook, "MAX_SHEET_CELLS", 5, "workbook"),
     ],
 )

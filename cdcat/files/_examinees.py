@@ -1,0 +1,82 @@
+"""The column that identifies the examinees of a wide table."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+from cdcat.errors import DataError
+from cdcat.files._cells import is_word, number, stem
+from cdcat.files._columns import ROW_NAMES, counts_rows, looks_like_ids
+from cdcat.files._request import Request
+from cdcat.files._roles import EXAMINEE_NAMES, Roles
+from cdcat.files._table import Table
+
+
+def id_columns(
+    table: Table, roles: Roles, request: Request, has_index: bool
+) -> tuple[int | None, list[int]]:
+    """Return the position of the examinees' IDs, if any, and of columns that only number rows."""
+    columns = list(zip(*table.sample, strict=True))
+    used = [
+        place
+        for place, cells in enumerate(columns)
+        if table.header[place] or "".join(cells).strip()
+    ]
+    free = [place for place in used if roles.keys[place] is not None]
+    numbering = []
+    if table.has_header and used and roles.keys[first := used[0]] in ROW_NAMES:
+        is_row_names = not table.header[first] or counts_rows(columns[first])
+        numbering = [free.pop(0)] if is_row_names else []
+    found = roles.find("examinee", EXAMINEE_NAMES[:-1])
+    if found is not None or "examinee" in roles.named:
+        return found, numbering
+    holding_key = [place for place in free if any(map(request.is_key_row, columns[place]))]
+    if holding_key:
+        return holding_key[0], numbering
+    if has_index:
+        return None, numbering
+    if not table.has_header:
+        is_counted = request.items is not None and len(used) == len(request.items)
+        is_ids = bool(free) and not is_counted and _are_labels(columns[free[0]], request)
+        return free[0] if is_ids else None, []
+    if numbering and not counts_rows(columns[numbering[0]]):
+        return numbering[0], []
+
+    items = _item_like(table.header, request)
+    labelled = [
+        place for place in free if place not in items and _are_labels(columns[place], request)
+    ]
+    names = [place for place in labelled if any(map(is_word, columns[place]))]
+    if subject := [place for place in labelled if roles.keys[place] == "subject"]:
+        return subject[0], numbering
+    leading = used[len(numbering) :][:1]
+    if leading and leading[0] in (names if numbering else labelled):
+        return leading[0], numbering
+    if numbering:
+        return numbering[0], []
+    if names and request.key is None:
+        name = table.header[names[0]]
+        raise DataError(
+            f"column {name!r} may identify the examinees; name the column that does, as in "
+            f"columns={{'examinee': {name!r}}}, or pass columns={{'examinee': None}}"
+        )
+    return None, []
+
+
+def _item_like(header: Sequence[str], request: Request) -> set[int]:
+    """Return the columns that are numbered like their neighbours, as I1 and I2 are."""
+    stems = [stem(name) for name in header]
+    shared = {own for own, following in pairwise(stems) if own == following}
+    keyed = request.key if isinstance(request.key, dict) else ()
+    return {
+        place
+        for place, own in enumerate(stems)
+        if (own is not None and own in shared) or header[place] in keyed
+    }
+
+
+def _are_labels(cells: Sequence[str], request: Request) -> bool:
+    is_decimal = any((value := number(cell)) is not None and value % 1 > 0 for cell in set(cells))
+    if is_decimal and not any(map(is_word, cells)):
+        return False
+    meaning = request.scoring.scored
+    return looks_like_ids(cells, meaning) or (len(cells) > 2 and counts_rows(cells))

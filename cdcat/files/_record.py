@@ -1,0 +1,217 @@
+"""Scored answers: a grid for a wide table, and a sorted list for a log, which stays sparse."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cdcat._util.options import some, suggestion, unique_labels
+from cdcat.errors import DataError, LimitError
+from cdcat.files._cells import MISSING, ONE, respelled
+from cdcat.files._columns import Codes
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from cdcat.files._notes import Notes
+
+MAX_RESPONSE_CELLS = 2**28
+ORDERED = "ordered"  # in a frame's attrs: False if its items stand in no meaningful order
+
+
+class Sparse(NamedTuple):
+    """Examinee i's answers are those from starts[i] to starts[i + 1], in the order of the items."""
+
+    starts: NDArray[np.int64]
+    items: NDArray[np.int32]
+    right: NDArray[np.bool_]
+
+    def examinees(self) -> NDArray[np.intp]:
+        return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
+
+
+class Choices(NamedTuple):
+    """What the examinees chose on one item, before it was scored."""
+
+    key: str
+    examinees: NDArray[Any]
+    codes: Codes  # positions in `texts`
+    texts: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Grid:
+    cells: NDArray[np.uint8]  # examinees by items: ZERO, ONE or MISSING
+
+    def per_item(self) -> NDArray[np.intp]:
+        return np.count_nonzero(self.cells != MISSING, axis=0)
+
+    def taken(self, sources: NDArray[np.intp]) -> Grid:
+        """Return the items at these positions; -1 is one that nobody answered."""
+        require_cells(len(self.cells), len(sources))
+        cells = self.cells[:, sources]
+        cells[:, sources < 0] = MISSING
+        return Grid(cells)
+
+    def dense(self, dtype: Any, absent: float) -> NDArray[Any]:
+        table = self.cells.astype(dtype)
+        np.copyto(table, absent, where=self.cells == MISSING, casting="unsafe")
+        return table
+
+    def sparse(self) -> Sparse:
+        cells = np.ascontiguousarray(self.cells)
+        given = cells != MISSING
+        items = np.broadcast_to(np.arange(cells.shape[1], dtype=np.int32), cells.shape)
+        starts = np.concatenate([[0], np.cumsum(given.sum(axis=1))]).astype(np.int64)
+        return Sparse(starts, items[given], cells[given] == ONE)
+
+
+@dataclass(frozen=True)
+class Log:
+    entries: NDArray[np.int64]  # from `pack`, in ascending order
+    n_examinees: int
+    n_items: int
+
+    @staticmethod
+    def pack(examinees: NDArray[Any], items: NDArray[Any], right: Any) -> NDArray[np.int64]:
+        """Return one integer per answer, so that a single sort orders by examinee and item."""
+        entries = examinees.astype(np.int64)
+        entries <<= 31
+        entries |= items
+        entries <<= 1
+        entries |= right
+        return entries
+
+    def per_item(self) -> NDArray[np.intp]:
+        return np.bincount(self._items(), minlength=self.n_items)
+
+    def taken(self, sources: NDArray[np.intp]) -> Log:
+        renamed = np.full(self.n_items, -1, dtype=np.int32)
+        renamed[sources[sources >= 0]] = np.flatnonzero(sources >= 0)
+        items = renamed[self._items()]
+        entries = self.pack(self.entries >> 32, items, self.entries & 1)[items >= 0]
+        entries.sort(kind="stable")  # quick where the order has not changed
+        return Log(entries, self.n_examinees, len(sources))
+
+    def dense(self, dtype: Any, absent: float) -> NDArray[Any]:
+        require_cells(self.n_examinees, self.n_items)
+        table = np.full((self.n_examinees, self.n_items), absent, dtype=dtype)
+        table[self.entries >> 32, self._items()] = self.entries & 1
+        return table
+
+    def sparse(self) -> Sparse:
+        starts = np.searchsorted(self.entries, np.arange(self.n_examinees + 1) << 32)
+        right = (self.entries.astype(np.uint8) & 1).view(np.bool_)
+        return Sparse(starts.astype(np.int64), self._items(), right)
+
+    def _items(self) -> NDArray[np.int32]:
+        return (self.entries.astype(np.uint32) >> 1).view(np.int32)
+
+
+@dataclass(frozen=True)
+class Record:
+    """Who answered which item, and how. `calibrate` and `replay` take one as their responses."""
+
+    examinees: pd.Index
+    items: Sequence[str]
+    answers: Grid | Log
+    has_item_ids: bool = True  # if not, the items are item1, item2, ..., and go by position
+    has_item_order: bool = True  # a log's items stand only in the order of their first answers
+    choices: Mapping[str, Choices] = field(default_factory=dict)  # by item, if a key scored them
+    left_out: Sequence[str] = ()
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return examinees by items as float32: 1 right, 0 wrong, NaN not given."""
+        import pandas as pd
+
+        values = self.answers.dense(np.float32, np.nan)
+        frame = pd.DataFrame(values, index=self.examinees, columns=list(self.items), copy=False)
+        if not self.has_item_order:
+            frame.attrs[ORDERED] = False
+        if self.left_out:
+            frame.attrs["left_out"] = list(self.left_out)
+        return frame
+
+    def __repr__(self) -> str:
+        return f"<Record: {len(self.examinees):,} examinees, {len(self.items):,} items>"
+
+
+def require_cells(n_examinees: int, n_items: int) -> None:
+    if n_examinees * n_items > MAX_RESPONSE_CELLS:
+        raise LimitError(
+            f"{n_examinees:,} examinees by {n_items:,} items are past the limit of "
+            f"{MAX_RESPONSE_CELLS:,} cells; only `calibrate` takes a log of that size"
+        )
+
+
+def numbered_items(n_items: int) -> list[str]:
+    return [f"item{number}" for number in range(1, n_items + 1)]
+
+
+def only_numbered(labels: Sequence[str], wanted: Sequence[str]) -> bool:
+    """Tell the names that R (V1, V2) and pandas (0, 1) give to columns that have none."""
+    numbers = range(len(labels))
+    defaults = [f"V{place + 1}" for place in numbers], [str(place) for place in numbers]
+    return list(labels) in defaults and set(respelled(labels, wanted)).isdisjoint(wanted)
+
+
+def for_items(record: Record, wanted: Sequence[str], notes: Notes) -> Record:
+    """Return the answers to exactly these items, matched by label where there are any."""
+    is_log = isinstance(record.answers, Log)
+    if not record.has_item_ids or (not is_log and only_numbered(record.items, wanted)):
+        if len(wanted) != len(record.items):
+            raise DataError(
+                f"the responses have {len(record.items)} columns without item IDs, for "
+                f"{len(wanted)} items; label the columns, or name one of IDs with columns="
+            )
+        spelled: Sequence[str] = wanted
+    else:
+        spelled = respelled(record.items, wanted)
+    answers = record.answers
+    if list(spelled) != list(wanted):
+        unique_labels(spelled, "the responses' items", DataError)
+        position = {item: place for place, item in enumerate(spelled)}
+        _check_strays(position, answers.per_item(), wanted, notes)
+        answers = answers.taken(np.array([position.get(item, -1) for item in wanted]))
+    renamed = dict(zip(record.items, spelled, strict=True))
+    choices = {renamed[item]: own for item, own in record.choices.items()}
+    return replace(
+        record,
+        items=wanted,
+        answers=answers,
+        has_item_ids=True,
+        has_item_order=True,
+        choices=choices,
+    )
+
+
+def _check_strays(
+    position: Mapping[str, int], counts: NDArray[np.intp], wanted: Sequence[str], notes: Notes
+) -> None:
+    known = set(wanted)
+    absent = [item for item in wanted if item not in position]
+    unknown = [name for name in position if name not in known]
+    if len(absent) == len(wanted):
+        raise no_item_error(unknown, wanted)
+    strays = [name for name in unknown if counts[position[name]]]
+    if strays and absent:
+        raise stray_error(strays, absent)
+    if strays:
+        notes.add(f"responses to {some(strays)} are left out, as there are no such items", True)
+
+
+def no_item_error(found: Sequence[str], wanted: Sequence[str]) -> DataError:
+    return DataError(
+        f"no item is in the responses: they have {some(found)}, and the items are {some(wanted)}"
+    )
+
+
+def stray_error(strays: Sequence[str], absent: Sequence[str]) -> DataError:
+    return DataError(
+        f"the responses have {some(strays)}, which no item is called, and lack {some(absent)}"
+        f"{suggestion(strays[0], absent)}"
+    )

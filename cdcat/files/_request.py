@@ -1,0 +1,75 @@
+"""All that the user said about a table of responses, checked once."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from numbers import Integral
+from typing import Any
+
+from cdcat._util.disk import as_path, is_path
+from cdcat._util.options import one_of, shown, some, unique_labels
+from cdcat.errors import DataError
+from cdcat.files._attempts import ATTEMPTS
+from cdcat.files._cells import label
+from cdcat.files._columns import Column
+from cdcat.files._frames import as_text
+from cdcat.files._roles import checked_roles
+from cdcat.files._scoring import Key, Scoring, given_key
+from cdcat.files._source import Source
+
+
+class Request:
+    def __init__(
+        self,
+        source: Source,
+        items: Iterable[object] | None = None,
+        columns: Any = None,
+        key: Any = None,
+        codes: Any = None,
+        attempt: Any = None,
+    ) -> None:
+        self.source, self.notes = source, source.notes
+        self.items = None if items is None else unique_labels(items, "items", DataError)
+        if self.items == ():
+            raise DataError("items must name at least one item")
+        self.columns = checked_roles(columns)
+        self.scoring = Scoring(codes)
+        self.attempt = None if attempt is None else one_of(attempt, "attempt", ATTEMPTS, DataError)
+        self.key = key
+        self.is_plain = all(option is None for option in (columns, key, codes, attempt))
+        # Text may be a path or the ID of a row; only the table can tell.
+        self.key_row = label(as_text(key)) if isinstance(key, str | Integral) else None
+
+    def is_key_row(self, cell: str) -> bool:
+        return self.key_row is not None and label(cell).casefold() == self.key_row.casefold()
+
+    def key_rows(self, ids: Column | None) -> list[int]:
+        """Return the positions among a column's distinct IDs of the one that holds the key."""
+        if ids is None or self.key_row is None:
+            return []
+        found = [code for code, text in enumerate(ids.texts) if self.is_key_row(text)]
+        exact = [code for code in found if label(ids.texts[code]) == self.key_row]
+        if found and self._key_is_file():
+            raise DataError(
+                f"key {self.key!r} is both a row and a file; for the file, write './{self.key}'"
+            )
+        return exact or found
+
+    def outside_key(self, labels: Sequence[str]) -> Key | None:
+        """Return the key, given that no row of the table holds it."""
+        key = self.key
+        if key is None:
+            return None
+        if self.key_row is not None and not self._key_is_file():
+            raise DataError(f"key {shown(key)} is neither a file nor the ID of a row")
+        if is_path(key):
+            key = replace(self.source, given=key, sheet=None)
+        found = given_key(key, labels)
+        if unused := found.unused(labels):
+            self.notes.add(f"the key of {some(unused)} is left out, as nobody was asked that", True)
+        return found
+
+    def _key_is_file(self) -> bool:
+        return isinstance(self.key, str) and bool(self.key) and os.path.exists(as_path(self.key))

@@ -1,0 +1,87 @@
+"""What a record holds, and which of its keys the answers contradict."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cdcat.files._record import Choices, Record
+from cdcat.files._scoring import comparable
+
+FEWEST_CHOOSERS = 5
+FEWEST_ANSWERS = 20
+CLEAR_GAP = 2.5  # standard errors
+
+
+def summary(record: Record) -> dict[str, Any]:
+    right = record.answers.sparse().right
+    n_cells = len(record.examinees) * len(record.items)
+    return {
+        "examinees": len(record.examinees),
+        "items": len(record.items),
+        "answers": len(right),
+        "share_missing": 1 - len(right) / n_cells,
+        "share_right": float(right.mean()) if len(right) else None,
+    }
+
+
+def doubts(record: Record) -> list[str]:
+    """Name the items on which the examinees who did best elsewhere avoid the key."""
+    answers = record.answers.sparse()
+    examinees, n_answers = answers.examinees(), np.diff(answers.starts)
+    # An answer counts by how it compares with the item's mean, as examinees meet different items.
+    counts = np.bincount(answers.items, minlength=len(record.items))
+    means = np.bincount(answers.items, answers.right, len(counts)) / np.maximum(counts, 1)
+    gains = answers.right - means[answers.items]
+    totals = np.bincount(examinees, gains, len(n_answers))
+    rest = (totals[examinees] - gains) / np.maximum(n_answers[examinees] - 1, 1)
+    by_item = np.split(np.argsort(answers.items, kind="stable"), np.cumsum(counts)[:-1])
+    found = []
+    for item, own in zip(record.items, by_item, strict=True):
+        if len(own):
+            choices = record.choices.get(item)
+            picks = _picks(choices, answers.right[own])
+            key = "1" if choices is None else choices.key
+            found += [
+                f"{item}: {text}" for text in _findings(picks, key, rest[own], choices is None)
+            ]
+    return found
+
+
+def _picks(choices: Choices | None, right: NDArray[np.bool_]) -> NDArray[np.str_]:
+    """Return what each examinee who answered chose, in the order of the examinees."""
+    if choices is None:
+        return np.where(right, "1", "0")
+    used, codes = np.unique(choices.codes[np.argsort(choices.examinees)], return_inverse=True)
+    return np.array([comparable(choices.texts[code])[:40] for code in used.tolist()])[codes]
+
+
+def _findings(picks: NDArray[np.str_], key: str, rest: Any, is_scored: bool) -> Iterator[str]:
+    options, codes, counts = np.unique(picks, return_inverse=True, return_counts=True)
+    is_key = options == key[:40]
+    if not is_key.any():
+        if not is_scored and len(picks) >= FEWEST_CHOOSERS:
+            yield f"nobody chose the key {key.upper()!r}"
+        return
+    spread = rest.std()
+    if len(picks) < FEWEST_ANSWERS or spread < 1e-9:
+        return
+    means = np.bincount(codes, rest) / counts
+    gaps = (means - means[is_key]) / (spread * np.sqrt(1 / counts + 1 / counts[is_key]))
+    # With few choosers of the key, the gap to everyone else is the better evidence.
+    others = len(picks) - counts
+    leads = (means - rest.mean()) * len(picks) / np.maximum(others, 1)
+    leads /= spread * np.sqrt(1 / counts + 1 / np.maximum(others, 1))
+    is_clear = (gaps > CLEAR_GAP) | ((leads > CLEAR_GAP) & (means[is_key] < rest.mean()))
+    is_rival = is_clear & (counts >= FEWEST_CHOOSERS) & ~is_key
+    if not is_rival.any():
+        return
+    if is_scored:
+        yield "those who got it wrong did better on the other items than those who got it right"
+    else:
+        rival = str(options[np.where(is_rival, leads, -np.inf).argmax()])
+        yield (
+            f"those who chose {rival.upper()!r} did better on the other items than those who "
+            f"chose the key {key.upper()!r}"
+        )

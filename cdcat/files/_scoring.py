@@ -1,0 +1,149 @@
+"""What the cells of a table of responses mean, given the user's codes and key."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from cdcat._util.labelled import as_series, is_pandas
+from cdcat._util.options import shown, some, unique_labels
+from cdcat.errors import DataError
+from cdcat.files._attributes import KEY_NAMES
+from cdcat.files._cells import MISSING, ONE, OTHER, ZERO, flag, keyword, label, number, respelled
+from cdcat.files._columns import Column, item_ids, take_item_column
+from cdcat.files._frames import as_text
+from cdcat.files._source import Source
+from cdcat.files._table import columns_of
+
+_PLAIN_NUMBER = re.compile(r"[-+]?(\d{1,15}(\.\d*)?|\.\d+)")
+
+
+def comparable(cell: str) -> str:
+    """Return a choice or a code without regard to letter case, spaces, or the 0 of 9.0."""
+    text = label(cell).casefold()
+    return as_text(float(text)) if _PLAIN_NUMBER.fullmatch(text) else text
+
+
+class Scoring:
+    """Turns a cell into ZERO, ONE, MISSING, or OTHER if nothing says what it means."""
+
+    def __init__(self, codes: Any) -> None:
+        if codes is not None and not isinstance(codes, Mapping):
+            raise DataError(f"codes must be like {{9: None, '-': 0}}, not {shown(codes)}")
+        self._codes: dict[str, int] = {}
+        for cell, value in (codes or {}).items():
+            meaning = _meaning_of_code(cell, value)
+            if self._codes.setdefault(comparable(as_text(cell)), meaning) != meaning:
+                raise DataError(f"codes gives {shown(cell)} two meanings")
+
+    def scored(self, cell: str) -> int:
+        """Return the meaning of a cell that is already right or wrong."""
+        return self._codes.get(comparable(cell), flag(cell)) if self._codes else flag(cell)
+
+    def chosen(self, cell: str, key: str, are_letters: bool) -> int:
+        """Return the meaning of a raw choice. Among letters, a 9 or a * is a code, not a choice."""
+        choice = comparable(cell)
+        if choice == key:
+            return ONE
+        if choice in self._codes:
+            return self._codes[choice]
+        if flag(cell) == MISSING:
+            return MISSING
+        return OTHER if are_letters and not any(map(str.isalpha, choice)) else ZERO
+
+
+def _meaning_of_code(cell: object, value: Any) -> int:
+    if isinstance(value, Real | np.bool_) and value in (0, 1):
+        return ONE if value else ZERO
+    if value is None or (isinstance(value, float) and np.isnan(value)):
+        return MISSING
+    raise DataError(f"codes: {shown(cell)} must stand for 1, 0 or None, not {shown(value)}")
+
+
+def not_a_response(place: str, cell: str, is_keyed: bool = False) -> DataError:
+    if is_keyed:
+        advice = "the keys are letters, so say what it means with codes="
+    elif number(cell) is not None:
+        advice = (
+            "an answer is 1 for right, 0 for wrong, or blank, with no partial credit. Say what "
+            "other values mean with codes=, or score raw choices with key="
+        )
+    else:
+        advice = (
+            "an answer is 1 for right, 0 for wrong, or blank. Score raw choices with key=, or say "
+            "what other values mean with codes="
+        )
+    return DataError(f"{place}: {cell[:40]!r} is not a response; {advice}")
+
+
+class Key:
+    """The right choice for each item, spelled as `comparable` does."""
+
+    def __init__(self, entries: Mapping[str, str], labels: Sequence[str]) -> None:
+        items = unique_labels(respelled(list(entries), labels), "the key", DataError)
+        pairs = zip(items, entries.values(), strict=True)
+        self.choices = {item: comparable(cell) for item, cell in pairs if cell.strip()}
+        if set(self.choices).isdisjoint(labels):
+            raise DataError(
+                f"the key is for {some(self.choices) or 'no item'}, but the responses have "
+                f"{some(labels)}"
+            )
+        self.are_letters = all(len(key) == 1 and key.isalpha() for key in self.choices.values())
+
+    def unused(self, labels: Collection[str]) -> list[str]:
+        known = set(labels)
+        return [item for item in self.choices if item not in known]
+
+
+def given_key(key: Any, labels: Sequence[str]) -> Key:
+    """Return the key in a file, a mapping, a Series or a frame."""
+    if isinstance(key, Source):
+        return Key(_key_table(key, labels), labels)
+    entries: Any = key if isinstance(key, Mapping) else as_series(key, "key", DataError)
+    if is_pandas(entries) and entries.ndim == 2:
+        return Key(_key_table(Source(key), labels), labels)
+    if not (isinstance(entries, Mapping) or is_pandas(entries)):
+        raise DataError(
+            f"key must be like {{'I1': 'B'}}, or a path, or the ID of a row, not {shown(key)}"
+        )
+    items = unique_labels([label(as_text(item)) for item in entries.keys()], "the key", DataError)  # noqa: SIM118
+    cells = [cell for _, cell in entries.items()]
+    for item, cell in zip(items, cells, strict=True):
+        if isinstance(cell, list | tuple | set):
+            raise DataError(f"the key of item {item!r} must be one choice, not {shown(cell)}")
+    return Key(dict(zip(items, map(as_text, cells), strict=True)), labels)
+
+
+def _key_table(source: Source, labels: Sequence[str]) -> dict[str, str]:
+    """Read a row per item with its key, or one row of keys under the items' IDs."""
+
+    def count_items(cells: Sequence[str]) -> int:
+        return len(set(respelled(list(map(label, cells)), labels)).intersection(labels))
+
+    def is_header(cells: list[str], body: list[list[str]]) -> bool:
+        is_across = len(body) == 1 and count_items(cells) > count_items([cells[0], body[0][0]])
+        return is_across or len(cells) == 1 or not count_items(cells[:1])
+
+    with source.table("key", is_header) as table:
+        columns = columns_of(table)
+        named = [column for column in columns if column.key in (*KEY_NAMES, "correct")]
+        if not named and len(columns[0]) == 1 and count_items(table.header):
+            return {column.name: column.cell(0) for column in columns if _is_item(column)}
+        others = [column for column in columns if column not in named]
+        ids = take_item_column(others, table.has_header) or (others.pop(0) if others else None)
+        keys = named or others
+        if ids is None or len(keys) != 1:
+            raise DataError(
+                "a key has the columns 'item' and 'key', or one row under the items' IDs; "
+                f"these are {some(column.name for column in columns)}"
+            )
+        return dict(zip(item_ids(ids, others) or (), keys[0].cells, strict=True))
+
+
+def _is_item(column: Column) -> bool:
+    """Tell an item from a first cell such as "KEY", which only names the row."""
+    return bool(column.name) and keyword(column.cell(0)) not in KEY_NAMES

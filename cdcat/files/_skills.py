@@ -1,0 +1,129 @@
+"""Q-matrices that name each item's skills: in a list, or on a row for each skill."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cdcat._util.options import some
+from cdcat.errors import BankError, DataError, LimitError
+from cdcat.files._attributes import ASK, is_binary, is_state
+from cdcat.files._cells import ONE, label, respelled, stem
+from cdcat.files._columns import Column
+from cdcat.files._notes import Notes
+from cdcat.files._table import MAX_TABLE_CELLS
+
+_SKILL_COLUMN = re.compile(r"(skill|attribute|knowledge|concept|kc)s?(id|code|name|list)?s?")
+_BRACKETS = re.compile(r"c?[\[({](.*)[\])}]", re.DOTALL)
+
+
+def is_skill_column(column: Column) -> bool:
+    return _SKILL_COLUMN.fullmatch(column.key) is not None
+
+
+def skill_column(columns: Sequence[Column], has_repeats: bool) -> Column | None:
+    """Return the column that names the skills, unless it only describes the items of a matrix."""
+    named = [column for column in columns if is_skill_column(column)]
+    if not named or (not has_repeats and all(map(is_binary, named))):
+        return None
+    binary = [column for column in columns if is_binary(column) and not is_state(column)]
+    marks = [column.entries == ONE for column in binary]
+    if not has_repeats and len(marks) > 1 and np.any(marks, axis=0).all():
+        return None
+    return named[0]
+
+
+def listed_q(
+    rows: NDArray[np.intp],
+    skills: Column,
+    others: list[Column],
+    names: Sequence[str] | None,
+) -> tuple[NDArray[np.int8], list[str]]:
+    """Return the matrix and its attributes. `rows` has the item of each row of the table."""
+    n_items = int(rows.max()) + 1
+    lists = _lists(skills, names or (), has_repeats=n_items < len(rows))
+    found = list(dict.fromkeys(skill for own in lists for skill in own))
+    attributes = list(names or _in_order(found))
+    position = {name: place for place, name in enumerate(attributes)}
+    spelled = dict(zip(found, respelled(found, attributes), strict=True))
+    if unknown := [skill for skill in found if spelled[skill] not in position]:
+        raise DataError(f"skill {some(unknown)} is not among the attributes {some(attributes)}")
+    if n_items * len(attributes) > MAX_TABLE_CELLS:
+        raise LimitError(f"the Q-matrix is past the limit of {MAX_TABLE_CELLS:,} cells")
+    matrix = np.zeros((n_items, len(attributes)), dtype=np.int8)
+    needed = _take_entries(rows, others, matrix.size)
+    for item, own, is_needed in zip(rows.tolist(), skills.each(lists), needed, strict=True):
+        for skill in own if is_needed else ():
+            matrix[item, position[spelled[skill]]] = 1
+    if not matrix.any(axis=1).all():
+        row = int((rows == matrix.any(axis=1).argmin()).argmax())
+        raise BankError(f"the item in row {skills.lines[row]} requires no attribute")
+    return matrix, attributes
+
+
+def one_row_each(rows: NDArray[np.intp], columns: list[Column], notes: Notes) -> list[Column]:
+    """Return the columns that describe whole items, with one row for each."""
+    varying = [column for column in columns if _varies(column, rows)]
+    if varying:
+        names = some(column.name for column in varying)
+        notes.add(f"column {names} is left out, as it differs between the rows of an item", True)
+    firsts = np.unique(rows, return_index=True)[1]
+    return [column.only(firsts) for column in columns if column not in varying]
+
+
+def _varies(column: Column, rows: NDArray[np.intp]) -> bool:
+    firsts = np.unique(rows, return_index=True)[1]
+    own = column.codes != column.codes[firsts][rows]
+    return bool((own & (column.coded(lambda text: bool(text.strip())) != 0)).any())
+
+
+def _take_entries(rows: NDArray[np.intp], others: list[Column], n_cells: int) -> list[bool]:
+    """Remove the column of 0 and 1 of a matrix that lists every cell, and return its entries."""
+    binary = [column for column in others if is_binary(column) and _varies(column, rows)]
+    if not binary:
+        return [True] * len(rows)
+    if len(binary) > 1 or len(rows) != n_cells:
+        raise DataError(
+            f"column {binary[0].name!r} may say whether an item needs the skill on that row; "
+            "keep only the rows of skills that are needed, and remove the column"
+        )
+    others.remove(binary[0])
+    return (binary[0].entries == ONE).tolist()
+
+
+def _lists(skills: Column, known: Sequence[str], has_repeats: bool) -> list[list[str]]:
+    """Return the skills in each distinct cell."""
+    texts = [label(text) for text in skills.texts]
+    if len(texts[0]) > 1 and all(re.fullmatch(f"[01]{{{len(texts[0])}}}", text) for text in texts):
+        raise DataError(
+            f"column {skills.name!r} holds strings such as {texts[0]!r}; "
+            "give each attribute a column"
+        )
+    lists = [_split(text, known, has_repeats) for text in texts]
+    alone = {*known, *(own[0] for own in lists if len(own) == 1)}
+    for text, own in zip(texts, lists, strict=True):
+        is_phrase = ", " in text and not re.search(r"[\d\[;|]", text) and len(own) > 1
+        if is_phrase and alone.isdisjoint(own):
+            raise DataError(f"{text!r} may be one skill or several; {ASK}")
+    return lists
+
+
+def _split(text: str, known: Sequence[str], has_repeats: bool) -> list[str]:
+    if text in known:
+        return [text]
+    if listed := _BRACKETS.fullmatch(text):
+        text = listed[1]
+    elif has_repeats and re.search(r"[^\d\s,;|]", text):  # each row has one name
+        return [text]
+    is_numbers = re.fullmatch(r"[\d\s,;|]*", text)
+    parts = re.split(r"[\s,;|]" if is_numbers else r"[;|]|~~" if ";" in text else r"[,|]|~~", text)
+    return [skill for part in parts if (skill := part.strip(" '\""))]
+
+
+def _in_order(skills: list[str]) -> list[str]:
+    """Sort codes such as 2 and 10, or A2 and A10. Names keep the order in which they came."""
+    stems = set(map(stem, skills))
+    if len(stems) > 1 or None in stems:
+        return skills
+    return sorted(skills, key=lambda code: [(len(n), n) for n in re.findall(r"\d+", code)])

@@ -1,0 +1,330 @@
+"""Wide tables of responses, with a row for each examinee and a column for each item."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cdcat._util.options import some, suggestion, unique_labels
+from cdcat.errors import DataError, LimitError
+from cdcat.files import _record
+from cdcat.files._attempts import CHOOSE, chosen_rows
+from cdcat.files._attributes import KEY_NAMES
+from cdcat.files._cells import MISSING, ONE, OTHER, keyword, number, respelled, stem
+from cdcat.files._columns import Column
+from cdcat.files._examinees import id_columns
+from cdcat.files._frames import FrameTable, column_of
+from cdcat.files._record import Choices, Grid, Record
+from cdcat.files._request import Request
+from cdcat.files._roles import (
+    EXAMINEE_NAMES,
+    NAME_THE_LOG,
+    ORDER_NAMES,
+    RAW_NAMES,
+    SCORED_NAMES,
+    Roles,
+    identities,
+)
+from cdcat.files._scoring import Key, not_a_response
+from cdcat.files._table import Table
+from cdcat.files._totals import without_totals
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass
+class Scored:
+    """A column that may be an item, with the meaning of each cell."""
+
+    column: Column
+    position: int
+    scores: NDArray[np.uint8]
+    is_keyed: bool
+    examinees: pd.Index
+
+    @property
+    def name(self) -> str:
+        return self.column.name
+
+    @property
+    def is_valid(self) -> bool:
+        return bool(self.scores.max() != OTHER)
+
+    @property
+    def n_answers(self) -> int:
+        return int(np.count_nonzero(self.scores <= ONE))
+
+    def error(self, advice: str = "") -> DataError:
+        row = int(self.scores.argmax())
+        place = f"row {self.column.lines[row]}"
+        if self.column.values is not None:  # a frame has no lines to look up
+            place = f"examinee {str(self.examinees[row])!r}"
+        item = f"item {self.name!r}" if self.name else f"column {self.position + 1}"
+        error = not_a_response(f"{place}, {item}", self.column.cell(row), self.is_keyed)
+        return DataError(f"{error}{advice}")
+
+
+def read_wide(table: Table, roles: Roles, request: Request) -> Record:
+    index = table.frame.index if isinstance(table, FrameTable) else None
+    has_index = index is not None and _holds_ids(index)
+    found, numbering = id_columns(table, roles, request, has_index)
+    width = len(table.header)
+    columns = table.columns(range(width), _record.MAX_RESPONSE_CELLS // width, found is None)
+    if columns is None:
+        raise LimitError(f"the table is past the limit of {_record.MAX_RESPONSE_CELLS:,} cells")
+    if index is not None:
+        columns.insert(0, column_of(index.to_flat_index(), "", columns[0].lines))
+    columns = without_totals(columns, request.notes)
+    row_names = columns.pop(0) if index is not None else None
+    ids = columns[found] if found is not None else row_names if has_index else None
+    order = roles.find("order", ORDER_NAMES)
+    times = None if order is None else columns[order]
+    taken = {found, *numbering, roles.named.get("order")}
+    candidates = {place: column for place, column in enumerate(columns) if place not in taken}
+
+    rows, key = np.arange(len(columns[0])), None
+    if ids is not None and (key_rows := request.key_rows(ids)):
+        is_key = np.isin(ids.codes, key_rows)
+        key = _key_in_row(list(candidates.values()), is_key, table.has_header)
+        rows = rows[~is_key]
+    elif request.key is None and ids is not None:
+        _refuse_key_row(ids)
+    labels = [_label(column, place, table.has_header) for place, column in candidates.items()]
+    key = key or request.outside_key(labels)
+    if table.has_header and key is None:
+        _refuse_unnamed_log(list(candidates.values()), request)
+    if ids is not None:
+        rows, examinees = _one_row_each(ids, rows, times, "order" in roles.named, request)
+    if ids is None or (ids is row_names and len(rows) == len(table.frame)):  # type: ignore[attr-defined]
+        examinees = _row_labels(index, row_names, len(rows))
+    if len(rows) < len(columns[0]):
+        candidates = {place: column.only(rows) for place, column in candidates.items()}
+
+    scored = [
+        Scored(column, place, *_scores(column, name, key, request), examinees)
+        for (place, column), name in zip(candidates.items(), labels, strict=True)
+    ]
+    items = _named_items(scored, key, request) if table.has_header else _unnamed(scored, request)
+    if not items:
+        raise DataError("found no column of responses")
+    names = [item.name for item in items]
+    if not table.has_header:
+        names = _record.numbered_items(len(items))
+    choices = {}
+    for name, item in zip(names, items, strict=True):
+        if key is not None and item.is_keyed:
+            given = np.flatnonzero(item.scores != MISSING)
+            right = key.choices[_label(item.column, item.position, table.has_header)]
+            choices[name] = Choices(right, given, item.column.codes[given], item.column.texts)
+    grid = Grid(np.stack([item.scores for item in items]).T)
+    return Record(examinees, names, grid, has_item_ids=table.has_header, choices=choices)
+
+
+def clean_frame(table: FrameTable, roles: Roles) -> Record | None:
+    """Return the answers of a frame that holds nothing else, without a look at each column."""
+    frame = table.frame
+    is_numeric = all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in frame.dtypes)
+    special = (*EXAMINEE_NAMES, *SCORED_NAMES, *RAW_NAMES, "", "x", "index", "unnamed:0")
+    if not is_numeric or (table.has_header and not set(roles.keys).isdisjoint(special)):
+        return None
+    if _holds_ids(frame.index) and frame.index.dtype.kind not in "iu":
+        return None
+    _record.require_cells(*frame.shape)
+    values = frame.to_numpy()
+    if values.dtype == object or (frame.index.name is not None and frame.index.has_duplicates):
+        return None
+    is_missing = values != values
+    cells = (values == 1).view(np.uint8)
+    if np.count_nonzero(values != 0) != np.count_nonzero(cells) + np.count_nonzero(is_missing):
+        return None
+    cells[is_missing] = MISSING
+    names = _record.numbered_items(frame.shape[1])
+    if table.has_header:
+        names = list(unique_labels(table.header, "the responses' columns", DataError))
+    return Record(frame.index, names, Grid(cells), has_item_ids=table.has_header)
+
+
+def _holds_ids(index: pd.Index) -> bool:
+    """Tell IDs from row numbers, which repeat where frames were joined."""
+    return any(index.names) or index.dtype.kind not in "iu"
+
+
+def _row_labels(index: pd.Index | None, row_names: Column | None, n_rows: int) -> pd.Index:
+    import pandas as pd
+
+    if index is None or row_names is None:
+        return pd.RangeIndex(n_rows)
+    return index if len(index) == n_rows else pd.Index(row_names.lines, name=index.name)
+
+
+def _label(column: Column, position: int, has_header: bool) -> str:
+    return column.name if has_header else f"column {position + 1}"
+
+
+def _key_in_row(columns: Sequence[Column], is_key: NDArray[np.bool_], has_header: bool) -> Key:
+    if np.count_nonzero(is_key) > 1:
+        raise DataError("more than one row holds the key")
+    if is_key.all():
+        raise DataError("the table holds nothing but the key")
+    row = int(is_key.argmax())
+    entries = {
+        _label(column, place + 1, has_header): column.cell(row)
+        for place, column in enumerate(columns)
+        if column.key not in EXAMINEE_NAMES + ORDER_NAMES
+        and keyword(column.cell(row)) not in KEY_NAMES
+        and (column.name or not has_header)
+    }
+    return Key(entries, list(entries))
+
+
+def _refuse_key_row(ids: Column) -> None:
+    for row in (0, -1):
+        if keyword(name := ids.cell(row)) in (
+            "key",
+            "answerkey",
+            "correctanswer",
+            "correctanswers",
+        ):
+            raise DataError(
+                f"row {ids.lines[row]} ({name!r}) seems to hold the key; pass key={name.strip()!r} "
+                "to score the other rows by it, or remove or rename it"
+            )
+
+
+def _refuse_unnamed_log(columns: Sequence[Column], request: Request) -> None:
+    """Refuse a log whose items are under an unknown name, lest its answers pass for one item."""
+    known = set(respelled([column.name for column in columns], request.items or ()))
+    answers = [column for column in columns if column.key in SCORED_NAMES + RAW_NAMES]
+    if not answers or not known.isdisjoint(request.items or ()) or len(columns) < 2:
+        return
+    others = (column for column in columns if column not in answers)
+    n_items = sum(len(column.texts) <= 4 and OTHER not in column.flags for column in others)
+    if n_items < 2 and OTHER not in answers[0].coded(request.scoring.scored):
+        raise DataError(
+            f"this seems to be a log with its answers in {answers[0].name!r}, but none of "
+            f"{some(column.name for column in columns)} is known to hold the items; {NAME_THE_LOG}"
+        )
+
+
+def _one_row_each(
+    ids: Column, rows: NDArray[np.intp], times: Column | None, is_named: bool, request: Request
+) -> tuple[NDArray[np.intp], pd.Index]:
+    """Return the row that counts for each examinee, and the examinees."""
+    codes, examinees = identities(ids if len(rows) == len(ids) else ids.only(rows), "examinee")
+    if len(examinees) == len(rows):
+        return rows, examinees
+    if request.attempt is None:
+        column = f" in column {ids.name!r}" if ids.name else ""
+        raise DataError(
+            f"examinee {some(examinees[np.bincount(codes) > 1])} has more than one row{column}; "
+            f"{CHOOSE}. If another column holds the IDs, or this is a log, {NAME_THE_LOG}"
+        )
+    request.notes.add(
+        f"{len(rows) - len(examinees):,} repeated row(s) are left out, of "
+        f"{some(examinees[np.bincount(codes) > 1])}; the {request.attempt} attempt counts"
+    )
+    order = None if times is None else times.only(rows)
+    return rows[chosen_rows(codes.astype(np.int64), request.attempt, order, is_named)], examinees
+
+
+def _scores(
+    column: Column, name: str, key: Key | None, request: Request
+) -> tuple[NDArray[np.uint8], bool]:
+    """Return the meaning of each cell, and whether the key gave it."""
+    if key is None or name not in key.choices:
+        return column.coded(request.scoring.scored), False
+    meaning = partial(request.scoring.chosen, key=key.choices[name], are_letters=key.are_letters)
+    return column.coded(meaning), True
+
+
+def _unnamed(columns: list[Scored], request: Request) -> list[Scored]:
+    """Return the items of a table without a header: all columns but empty margins."""
+    if request.items is None or len(columns) != len(request.items):
+        used = [place for place, scored in enumerate(columns) if not scored.column.is_empty]
+        is_file = bool(used) and columns[0].column.values is None
+        columns = columns[used[0] : used[-1] + 1] if is_file else columns
+    for scored in columns:
+        if not scored.is_valid:
+            is_distinct = len(scored.column.texts) == len(scored.column)
+            naming = f"columns={{'examinee': {scored.position + 1}}}"
+            raise scored.error(f". If these are IDs, pass {naming}" if is_distinct else "")
+    return columns
+
+
+def _named_items(columns: list[Scored], key: Key | None, request: Request) -> list[Scored]:
+    """Return the columns of answers, and leave out those that describe the examinees."""
+    for scored in columns:
+        if not scored.name and not scored.column.is_empty:
+            raise DataError(f"column {scored.position + 1} has values but no name in the header")
+    columns = [scored for scored in columns if scored.name]
+    names = [scored.name for scored in columns]
+    unique_labels(names, "the responses' columns", DataError)
+    wanted = request.items
+    if wanted is not None and _record.only_numbered(names, wanted):
+        wanted = tuple(names)
+    if wanted is None:
+        others = _descriptions(columns, key, request)
+    else:
+        others = _not_wanted(columns, wanted)
+    if others:
+        request.notes.add(f"column {some(others, 20)} is left out")
+    items = [scored for scored in columns if scored.name not in set(others)]
+    for scored in items:
+        if not scored.is_valid and key is not None and not scored.is_keyed:
+            raise DataError(f"the key has no entry for item {scored.name!r}")
+        if not scored.is_valid:
+            raise scored.error("" if wanted else ". If it is no item, name the items with items=")
+    if key is not None and (unkeyed := [item.name for item in items if not item.is_keyed]):
+        request.notes.add(f"{some(unkeyed)} has no key, and is read as already scored", True)
+    return items
+
+
+def _descriptions(columns: list[Scored], key: Key | None, request: Request) -> list[str]:
+    """Return the columns that are no items, where nobody has said which the items are."""
+    answers = [scored for scored in columns if scored.is_valid and scored.n_answers]
+    stems = {stem(scored.name) for scored in answers} - {None}
+
+    def is_description(scored: Scored) -> bool:
+        if scored.is_keyed or stem(scored.name) in stems:
+            return False
+        if scored.column.key in EXAMINEE_NAMES + ORDER_NAMES:
+            return not scored.is_valid or not scored.n_answers or scored.column.key == "attempt"
+        if scored.is_valid:
+            return False
+        is_text = number(scored.column.cell(int(scored.scores.argmax()))) is None
+        return key is not None or (is_text and not scored.n_answers)
+
+    if not answers:
+        unread = [scored for scored in columns if not scored.is_valid]
+        if unread:
+            raise next((scored for scored in unread if scored.n_answers), unread[-1]).error()
+    return [scored.name for scored in columns if is_description(scored)]
+
+
+def _not_wanted(columns: list[Scored], wanted: Sequence[str]) -> list[str]:
+    """Return the columns of other data. A few odd values must not pass an item off as one."""
+    spelled = respelled([scored.name for scored in columns], wanted)
+    known, found = set(wanted), set(spelled)
+    absent = [item for item in wanted if item not in found]
+    if len(absent) == len(wanted):
+        raise _record.no_item_error(spelled, wanted)
+    others = [
+        scored
+        for scored, name in zip(columns, spelled, strict=True)
+        if name not in known and not scored.is_valid
+    ]
+    strays = [
+        scored.name
+        for scored in others
+        if scored.n_answers > 4 * np.count_nonzero(scored.scores == OTHER)
+        or (scored.n_answers and suggestion(scored.name, absent))
+    ]
+    if strays and absent:
+        raise _record.stray_error(strays, absent)
+    return [scored.name for scored in others]

@@ -4,6 +4,7 @@ import argparse
 import sys
 
 from cdcat._design.design import Design
+from cdcat._engine.batch import refuse_oversized
 from cdcat._engine.seeds import checked_seed
 from cdcat._run.results import Result
 from cdcat._run.simulation import simulate
@@ -37,6 +38,8 @@ def run(args: argparse.Namespace) -> None:
 
         true_bank = read_true_bank(args.true_bank, **_designs.bank_options(args))
     if args.correlation is not None:
+        for design in _designs.designs(args).values():  # before the draw fills the memory
+            refuse_oversized(examinees, bank, design)
         examinees = random_examinees(true_bank or bank, examinees, args.correlation, seed=args.seed)
 
     def one(design: Design, seed: int) -> Result:

@@ -57,6 +57,11 @@ class Population:
         for name in given.keys() & {"examinees", "per_profile"}:
             object.__setattr__(self, name, whole_number(given[name], name, error=DataError))
 
+    def _n_drawn(self, bank: ItemBank) -> int:
+        if self.per_profile is not None:
+            return self.per_profile * (len(bank.attributes) + 1)
+        return 0 if self.profiles is not None else self.examinees or DEFAULT_EXAMINEES
+
     def draw(self, bank: ItemBank, seed: int) -> tuple[Any, Any]:
         """Return the `examinees` and `weights` that `simulate` takes."""
         require_bank(bank)
@@ -64,8 +69,8 @@ class Population:
             return self.profiles, self.weights
         if self.per_profile is not None:
             return kaplan_examinees(self.per_profile, len(bank.attributes))
-        options = self._given()
-        size = options.pop("examinees", DEFAULT_EXAMINEES)
+        size, options = self._n_drawn(bank), self._given()
+        options.pop("examinees", None)
         return random_examinees(bank, size, **options, seed=seed) if options else size, None
 
     def to_dict(self) -> dict[str, Any]:

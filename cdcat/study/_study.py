@@ -18,6 +18,7 @@ import numpy as np
 
 from cdcat._bank.bank import ItemBank
 from cdcat._design.design import require_design
+from cdcat._engine.batch import refuse_oversized
 from cdcat._engine.seeds import checked_seed
 from cdcat._ext.backend import backend
 from cdcat._util.disk import FilePath
@@ -198,6 +199,8 @@ class Study:
                 for label, population in self.populations.items():
                     place = f"bank {bank_label!r}, population {label!r}"
                     with located(place):
+                        for design in self.designs.values():  # before the draw fills the memory
+                            refuse_oversized(population._n_drawn(bank), bank, design)
                         examinees, weights = population.draw(true_bank or bank, seed)
                     parts = __version__, np.__version__, self.details, seed, prints, records[label]
                     setting = Setting(bank, true_bank, examinees, weights, seed)

@@ -1,7 +1,10 @@
-"""Wrong types and odd values in a study's file meet one message, never a traceback."""
+"""Odd values and oversized populations meet one message, never a traceback."""
+
+import tracemalloc
 
 import pytest
 
+import cdcat.study  # noqa: F401  (so that loading it does not count as a study's memory)
 from cdcat.cli import main
 
 TABLES = {
@@ -34,3 +37,23 @@ def test_any_value_runs_or_gets_one_message(tmp_path, capsys, heading, key):
         (tmp_path / "study.toml").write_text("\n".join(lines))
         status = main(["study", str(tmp_path / "study.toml"), "--json"])
         assert capsys.readouterr().err.count("cdcat: error") == status, value
+
+
+@pytest.mark.parametrize(
+    "population", ["examinees = 3_000_000\ncorrelation = 0.5", "per_profile = 1_000_000", None]
+)
+def test_too_many_examinees_are_refused_before_they_are_drawn(tmp_path, capsys, population):
+    words = ["simulate", "--max-items", "900", "--examinees", "3000000", "--correlation", "0.5"]
+    if population:
+        words = ["study", str(tmp_path / "study.toml")]
+        (tmp_path / "study.toml").write_text(
+            f"[banks]\ngenerator = 'kaplan2015'\n[designs]\nmax_items = 900\n"
+            f"[populations]\n{population}"
+        )
+    tracemalloc.start()
+    try:
+        assert main(words) == 1
+        assert tracemalloc.get_traced_memory()[1] < 2**25  # the draw would take 75 MB or more
+    finally:
+        tracemalloc.stop()
+    assert "the limit is 8 GiB" in capsys.readouterr().err

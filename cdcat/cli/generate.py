@@ -4,6 +4,8 @@ import argparse
 from inspect import signature
 from typing import Any
 
+import numpy as np
+
 from cdcat import generate
 from cdcat._bank.models import MODELS
 from cdcat._engine.seeds import checked_seed
@@ -62,8 +64,10 @@ def run(args: argparse.Namespace) -> None:
             bank.q, pd.Index(bank.items, name="item"), list(bank.attributes)
         )
     if args.responses:
-        truth = generate.random_examinees(bank, args.examinees, args.correlation, seed=seed)
-        tables[args.responses] = generate.random_responses(bank, truth, seed)
+        # Under the same seed, `cdcat simulate` would meet these very examinees and answers.
+        pilot_seed = int(np.random.default_rng([seed, *b"pilot"]).integers(2**63))
+        truth = generate.random_examinees(bank, args.examinees, args.correlation, seed=pilot_seed)
+        tables[args.responses] = generate.random_responses(bank, truth, pilot_seed)
     write_bank(bank, args.bank)
     for path, table in tables.items():
         write_csv(table, path)

@@ -75,6 +75,15 @@ def test_options_complete_a_table_and_its_true_bank(run, tmp_path):
     assert "mastery_carry" in read_csv("o.csv")
 
 
+@pytest.mark.parametrize("population", ["", "--correlation 0.5"])
+def test_a_generated_pilot_is_independent_of_a_simulation_with_its_seed(run, population):
+    common = f"--examinees 400 --seed 1 {population}"
+    run(f"generate one.json --items 1 --attributes 1 --responses pilot.csv {common}")
+    run(f"simulate one.json --max-items 1 --out test.csv {common}")
+    pilot, test = read_csv("pilot.csv")["item1"], read_csv("test.csv")["profile"].astype(int)
+    assert abs(pilot.corr(test)) < 0.2  # four standard errors
+
+
 def test_the_version_names_the_back_end(monkeypatch, capsys):
     monkeypatch.setenv("CDCAT_BACKEND", "numpy")
     with pytest.raises(SystemExit):

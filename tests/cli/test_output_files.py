@@ -18,6 +18,12 @@ WRITERS = [
     "replay bank.csv pilot.csv --max-items 2 --out",
     "generate new.json --force --q",
 ]
+STUDY = """replications = 1
+details = []
+banks = {file = "bank.json"}
+populations = {examinees = 5}
+designs = {name = "加法é", max_items = 2}
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -27,6 +33,7 @@ def folder(tmp_path, monkeypatch):
     assert main(line.split()) == 0
     write_csv(cdcat.read_bank("bank.json").to_frame(), "bank.csv")
     Path("prior.csv").write_text("profile,probability\n00,0.4\n01,0.1\n10,0.1\n11,0.4\n")
+    Path("study.toml").write_text(STUDY, "utf-8")
 
 
 def contents():
@@ -74,11 +81,39 @@ def test_a_path_that_cannot_be_written_is_refused_first(line, target, message, c
     assert contents() == before
 
 
-def test_labels_outside_the_outputs_code_page_are_spelled_out(monkeypatch):
-    bank = cdcat.read_bank("bank.json").replace(attributes=["加法", "é"])
+@pytest.mark.parametrize("line", ["study study.toml", "reproduce sun2021 --banks 1 --examinees 2"])
+@pytest.mark.parametrize("target", ["loop", "loop/x", "bank.csv", ""])
+def test_a_folder_that_cannot_be_made_is_refused_first(line, target, capsys):
+    os.symlink("loop", "loop")
+    before = contents()
+    assert main([*line.split(), "--out", target]) == 1
+    assert capsys.readouterr().err.startswith(f"cdcat: error: {target}")
+    assert contents() == before
+
+
+def test_an_unknown_user_s_home_is_a_plain_name_as_in_the_shell():
+    assert main(["study", "study.toml", "--out", "~nouser/x"]) == 0
+    assert Path("~nouser/x/summary.csv").exists()
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "check bank.json --no-simulation",
+        "calibrate pilot.csv q.csv --starts 0",
+        "study study.toml",
+        "generate 加法é.json",
+        "take bank.json --max-items 1",
+    ],
+)
+def test_labels_outside_the_outputs_code_page_are_spelled_out(line, monkeypatch):
+    labels, metadata = ["加法", "é"], {"text": ["?"] * 9, "key": ["1"] * 9}
+    bank = cdcat.read_bank("bank.json").replace(attributes=labels, metadata=metadata)
     cdcat.write_bank(bank, "bank.json")
+    write_csv(pd.DataFrame(bank.q, pd.Index(bank.items, name="item"), labels), "q.csv")
+    monkeypatch.setattr(sys, "stdin", io.StringIO("1\n"))
     monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(output := io.BytesIO(), "cp1252"))
-    assert main(["check", "bank.json", "--no-simulation"]) == 0
+    assert main(line.split()) == 0
     sys.stdout.flush()
     assert rb"\u52a0\u6cd5" in output.getvalue()
     assert "é".encode("cp1252") in output.getvalue()

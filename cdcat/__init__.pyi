@@ -5,6 +5,7 @@ from . import errors as errors
 from . import exposure as exposure
 from . import files as files
 from . import generate as generate
+from . import nonparametric as nonparametric
 from . import papers as papers
 from . import plots as plots
 from . import store as store

@@ -10,20 +10,17 @@ from cdcat._bank.layout import Layout
 from cdcat._bank.metadata import Value
 from cdcat._bank.models import level_offsets, model_names
 from cdcat._bank.profiles import Hierarchy
-from cdcat._util.disk import is_path
-from cdcat._util.labelled import as_pandas, axis_labels
 from cdcat._util.options import one_of, real_number, some, thread_count, true_or_false, whole_number
 from cdcat.calibration._em import Settings, Solution, climb
 from cdcat.calibration._fit import Calibration
 from cdcat.calibration._items import ItemModels
 from cdcat.calibration._likelihood import Answers
+from cdcat.calibration._pilot import item_names, read_answers
 from cdcat.calibration._search import solve
 from cdcat.calibration._shrinkage import SHRINKAGE
 from cdcat.calibration._unasked import require_measured, with_unasked_attributes
 from cdcat.errors import BankError, CdcatWarning, DataError, LimitError
-from cdcat.files import read_record
 from cdcat.files._q import given_q, metadata_of
-from cdcat.files._record import Record
 
 MAX_PROFILES = 2**15
 MAX_CELLS = 2**24  # items times profiles
@@ -68,26 +65,17 @@ def calibrate(
         threads=thread_count(threads),
     )
     q = given_q(q)
-    responses = as_pandas(responses, "responses", DataError)
-    names = None
-    if axis_labels(q, 0) is None and _has_item_ids(responses):
-        responses = read_record(responses)
-        names = axis_labels(q, 0, responses.items) or _new_item_ids(
-            responses, fixed, len(Layout(q, hierarchy=hierarchy).items)
-        )
+    responses, names = item_names(responses, q, hierarchy, fixed)
     automatic = isinstance(model, str) and model.lower() == "auto"
     items = _item_models(q, names, "gdina" if automatic else model, monotone, hierarchy, fixed)
 
-    record = read_record(responses, items.layout.items)
-    answers = Answers.from_record(record)
+    answers, examinees = read_answers(responses, items.layout)
     _require_answers(answers, items)
     metadata = _metadata(q, fixed, items.layout)
 
     solution, saturated = solve(answers, items, settings), None
     if automatic:
-        saturated = Calibration(
-            _bank(solution, metadata), solution, answers, record.examinees, settings
-        )
+        saturated = Calibration(_bank(solution, metadata), solution, answers, examinees, settings)
         tests = saturated.model_tests()
         choices = {saturated.bank.position(item): name for item, name in tests.index[tests.chosen]}
         simpler = items.with_models(choices, monotone)
@@ -103,28 +91,7 @@ def calibrate(
             CdcatWarning,
             stacklevel=2,
         )
-    return Calibration(
-        _bank(solution, metadata), solution, answers, record.examinees, settings, saturated
-    )
-
-
-def _has_item_ids(responses: Any) -> bool:
-    if isinstance(responses, Record):
-        return responses.has_item_ids
-    return is_path(responses) or axis_labels(responses, 1) is not None
-
-
-def _new_item_ids(responses: Record, fixed: ItemBank | None, n_rows: int) -> list[str]:
-    """Name the rows of a Q-matrix without labels after the columns of the responses."""
-    if not responses.has_item_order:
-        raise DataError("a long table of responses has no order of items: add item IDs to q")
-    names = list(responses.items)
-    if fixed is not None and len(names) != n_rows:
-        known = set(require_bank(fixed, "fixed").items)
-        names = [name for name in names if name not in known]
-    if len(names) != n_rows:
-        raise DataError(f"q has {n_rows} rows and no item IDs, but the responses need {len(names)}")
-    return names
+    return Calibration(_bank(solution, metadata), solution, answers, examinees, settings, saturated)
 
 
 def _item_models(
@@ -180,8 +147,6 @@ def _require_within_limits(layout: Layout) -> None:
 
 
 def _require_answers(answers: Answers, items: ItemModels) -> None:
-    if not len(answers.rows):
-        raise DataError("the responses hold no answers")
     layout, counts = items.layout, answers.per_item()
     unanswered = [layout.items[item] for item in sorted(items.shapes) if not counts[item]]
     if unanswered:

@@ -10,10 +10,10 @@ from scipy.sparse import csr_array, triu
 from cdcat._bank.bank import ItemBank
 from cdcat._bank.models import TWO_LEVEL_MODELS, Floats, Positions
 from cdcat._bank.profiles import to_label, to_matrix
-from cdcat._run.evidence import DEFAULT_CERTAINTY, attribute_columns, count_evidence
 from cdcat.calibration import _inference
 from cdcat.calibration._em import Settings, Solution
 from cdcat.calibration._likelihood import BLOCK_CELLS, Answers, Likelihood
+from cdcat.calibration._pilot import diagnoses_of
 from cdcat.calibration._unasked import observed_classes
 
 MIN_PAIR_ANSWERS = 30  # the correlation among fewer examinees is mostly noise
@@ -113,16 +113,7 @@ class Calibration:
     def diagnoses(self) -> pd.DataFrame:
         """Each examinee's likeliest profile, and each attribute's status with its evidence."""
         places, probability, mastery, _ = self._classification
-        lengths = np.diff(self._answers.starts)
-        examinees = np.arange(len(lengths)).repeat(lengths)
-        items, answers = np.divmod(self._answers.rows, 2)
-        evidence = count_evidence(self.bank, len(lengths), examinees, items, answers)
-        columns = {
-            "profile": np.array(self.bank.profiles)[places],
-            "probability": probability,
-            "n_answered": lengths,
-            **attribute_columns(self.bank, mastery, *evidence, DEFAULT_CERTAINTY),
-        }
+        columns = diagnoses_of(self.bank, self._answers, places, probability, mastery)
         return pd.DataFrame(columns, self._examinees)
 
     def parameters(self, information: str | None = None) -> pd.DataFrame:

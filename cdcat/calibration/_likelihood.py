@@ -37,6 +37,10 @@ class Answers:
     def per_item(self) -> NDArray[np.intp]:
         return np.bincount(self.rows // 2, minlength=self.n_items)
 
+    def unpacked(self) -> tuple[NDArray[np.intp], NDArray[np.int32], NDArray[np.int32]]:
+        """Return the examinee, the item and the 0 or 1 of each answer."""
+        return np.arange(len(self)).repeat(np.diff(self.starts)), self.rows // 2, self.rows % 2
+
     def only(self, chosen: NDArray[np.bool_]) -> "Answers":
         """Return the answers of the chosen examinees."""
         lengths = np.diff(self.starts)

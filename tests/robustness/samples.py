@@ -159,6 +159,11 @@ CALLS = {
     ],
     "calibration.Calibration.model_tests": {},
     "calibration.Calibration.parameters": {},
+    "nonparametric.classify": [
+        {"responses": RESPONSES, "q": Q_FRAME, "method": "gnpc", "hierarchy": HIERARCHY},
+        {"responses": "responses.csv", "q": Q},
+    ],
+    "nonparametric.flat_bank": {"q": Q_FRAME, "hierarchy": HIERARCHY},
     "check_bank": {"bank": BANK, "examinees": 5},
     "Design": FULL_DESIGN,
     "Design.from_dict": {"data": Design(**FULL_DESIGN).to_dict()},
@@ -242,7 +247,7 @@ CALLS = {
 INTERNAL = {
     *("ItemBank", "Result", "Diagnosis", "Exam", "calibration.Calibration"),
     *("papers.Reproduction", "study.Grid", "study.StudyResult"),
-    *("constraints.Quota", "errors.located"),
+    *("nonparametric.Classification", "constraints.Quota", "errors.located"),
     *("ItemBank.derived", "ItemBank.position(error)", "Session.resumed"),
     *(f"constraints.{kind}.quotas" for kind in ("AttributeMinimum", "ContentRange", "Enemies")),
 }
@@ -307,6 +312,8 @@ def use(made):
             use(DESIGN.replace(constraints=[made]))
         case cdcat.Result():
             made.summary(), made.to_frame()
+        case cdcat.nonparametric.Classification():
+            repr([made.mastery, made.distances, made.ideal])
         case cdcat.Session():
             made.next_item(), made.diagnosis(), made.to_json()
         case cdcat.Store():

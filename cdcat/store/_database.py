@@ -114,7 +114,8 @@ class Database:
 
     def _version(self, connection: sql.Connection) -> int | None:
         """Return the version of the tables, or None if there are none."""
-        if not sql.inspect(connection).has_table(_schema.schema.name):
+        # `has_table` asks a pragma, which in SQLite 3.25 misses what another worker has just made.
+        if _schema.schema.name not in sql.inspect(connection).get_table_names():
             return None
         version = connection.scalar(sql.select(_schema.schema.c.version))
         if version not in range(1, _schema.VERSION + 1):

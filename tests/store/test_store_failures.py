@@ -103,6 +103,7 @@ def test_no_answer_goes_to_a_file_that_has_lost_its_name(tmp_path, change):
             exam.answer("ada", item, True)
 
 
+@pytest.mark.skipif(sqlite3.sqlite_version_info < (3, 27), reason="needs VACUUM INTO")
 def test_a_reader_holds_up_no_test_in_a_vacuumed_copy(impatient, sqlite, tmp_path):
     with Store(sqlite) as store:
         finish(store.exam("quiz", BANK, CAPPED), "ada")
@@ -142,7 +143,9 @@ def test_sqlite_is_sent_nothing_newer_than_version_3_25(sqlite, monkeypatch):
         exam.responses()
     sent = " ".join(statements)
     assert "INSERT INTO cdcat_exams" in sent
-    assert [word for word in ("RETURNING", "NULLS LAST") if word in sent] == []
+    # That version has the pragma `table_info`, but answers it from a stale copy of the schema.
+    unfit = ("RETURNING", "NULLS LAST", "table_info", "table_xinfo")
+    assert [word for word in unfit if word in sent] == []
 
 
 def test_a_locked_table_costs_an_error_in_time(impatient, url, store):

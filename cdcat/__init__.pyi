@@ -6,7 +6,9 @@ from . import exposure as exposure
 from . import files as files
 from . import generate as generate
 from . import nonparametric as nonparametric
+from . import indices as indices
 from . import papers as papers
+from . import parts as parts
 from . import plots as plots
 from . import store as store
 from . import study as study
@@ -14,6 +16,7 @@ from ._bank.bank import ItemBank as ItemBank
 from ._checks import check_bank as check_bank
 from ._design.design import Design as Design
 from ._design.stopping import AttributeThreshold as AttributeThreshold
+from ._design.stopping import EntropyThreshold as EntropyThreshold
 from ._design.stopping import ProfileThreshold as ProfileThreshold
 from ._ext.backend import backend as backend
 from ._run.counts import ExposureCounts as ExposureCounts

@@ -30,10 +30,10 @@ class AttributeMinimum:
     count: Counts
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "count", _frozen_counts(self.count, "count"))
+        object.__setattr__(self, "count", frozen_counts(self.count, "count"))
 
     def quotas(self, bank: ItemBank) -> Iterator[Quota]:
-        for attribute, low in _per_label(self.count, bank.attributes, "attribute").items():
+        for attribute, low in counts_by_label(self.count, bank.attributes, "attribute").items():
             items = np.flatnonzero(bank.q[:, bank.attributes.index(attribute)])
             description = (
                 f"at least {low} items of attribute {attribute!r} (the bank has {len(items)})"
@@ -59,7 +59,7 @@ class ContentRange:
             raise DesignError("ContentRange needs a minimum, a maximum or both")
         for field in ("minimum", "maximum"):
             if getattr(self, field) is not None:
-                object.__setattr__(self, field, _frozen_counts(getattr(self, field), field))
+                object.__setattr__(self, field, frozen_counts(getattr(self, field), field))
 
     def quotas(self, bank: ItemBank) -> Iterator[Quota]:
         if self.column not in bank.metadata:
@@ -69,8 +69,8 @@ class ContentRange:
         for item, area in enumerate(bank.metadata[self.column]):
             if area is not None:
                 members.setdefault(str(area), []).append(item)
-        lows = _per_label(self.minimum, members, self.column)
-        highs = _per_label(self.maximum, members, self.column)
+        lows = counts_by_label(self.minimum, members, self.column)
+        highs = counts_by_label(self.maximum, members, self.column)
         for area in lows | highs:
             low, high = lows.get(area, 0), highs.get(area)
             wanted = f"at least {low}" if high is None else f"from {low} to {high}"
@@ -105,7 +105,7 @@ KINDS: dict[str, type[Constraint]] = {
 }
 
 
-def _frozen_counts(counts: Any, name: str) -> Counts:
+def frozen_counts(counts: Any, name: str) -> Counts:
     def checked(count: object, what: str) -> int:
         return whole_number(count, what, 0, 10**9, DesignError)
 
@@ -123,12 +123,12 @@ def _frozen_counts(counts: Any, name: str) -> Counts:
     )
 
 
-def _per_label(counts: Counts | None, labels: Iterable[str], name: str) -> dict[str, int]:
+def counts_by_label(counts: Counts | None, labels: Iterable[str], name: str) -> dict[str, int]:
     if isinstance(counts, int):
         return dict.fromkeys(labels, counts)
     chosen = dict(counts or ())
     for label in chosen.keys() - set(labels):
         raise DesignError(
-            f"constraints: the bank has no {name} {label!r}{suggestion(label, labels)}"
+            f"the bank has no {name} {label!r}{suggestion(label, labels)}"
         )
     return chosen

@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cdcat._bank.bank import ItemBank
+from cdcat._bank.models import PROBABILITY_FLOOR
 from cdcat._bank.profiles import Masks
-from cdcat._ext.common import GENERAL, Items, cell_of, mix
+from cdcat._ext.common import GENERAL, Floats, Ints, Items, cell_of, mix
 from cdcat.errors import CdcatWarning
 
 
@@ -38,6 +39,24 @@ def _kernel_items(bank: ItemBank) -> Items:
     any_of = offsets[:-1][targets == 0]  # these match when nothing is mastered
     kept[any_of], kept[any_of + 1] = kept[any_of + 1], kept[any_of]
     return Items(required, targets, offsets, kept)
+
+
+def answer_likelihoods(bank: ItemBank) -> Floats:
+    """Return each level's chance of a wrong and of a right answer, kept off 0 and 1."""
+    success = kernel_items(bank).levels
+    return np.clip([1 - success, success], PROBABILITY_FLOOR, 1 - PROBABILITY_FLOOR)
+
+
+def discrimination_strata(bank: ItemBank, n_strata: int) -> Ints:
+    """Cut the bank into equal parts by discrimination; a hash, not the order, breaks ties."""
+
+    def build() -> Ints:
+        levels, offsets = bank.flat_levels, bank.level_offsets
+        discrimination = levels[offsets[1:] - 1] - levels[offsets[:-1]]
+        hashes = mix(np.arange(1, len(bank) + 1, dtype=np.uint64))
+        return np.argsort(np.lexsort((hashes, discrimination.round(12)))) * n_strata // len(bank)
+
+    return bank.derived(("strata", n_strata), build)
 
 
 class ItemGroups:

@@ -8,11 +8,57 @@ Only additions occur, so a mass of 1e-25 beside one near 1 keeps all its digits.
 import numpy as np
 from numpy.typing import NDArray
 
-from cdcat._ext.common import TILE, Ints, Plan
+from cdcat._bank.bank import ItemBank
+from cdcat._bank.groups import item_groups
+from cdcat._bank.profiles import attribute_bits, expanded_profiles
+from cdcat._ext.common import GENERAL, TILE, Ints, Plan
 
 EMPTY = -1  # the address of a row without mass
 CACHED_SINGLES = 2048  # so few additions keep their results in the processor's cache
 MAX_SINGLES = 2**21
+
+
+def plan_cells(bank: ItemBank, binary: bool = False) -> tuple[Plan, Ints]:
+    """Plan the masses of each group's cells, then each attribute's mastery, then the total.
+
+    Also return, by group, the first of the two masses that binary search compares. A general group
+    has those only if `binary`, and they come last.
+    """
+    return bank.derived(("plan", binary), lambda: _plan_cells(bank, binary))
+
+
+def plan_mastery(bank: ItemBank) -> Plan:
+    """Plan the masses of each attribute's mastery, then the total."""
+    masks, n_attributes = bank.layout.space.masks, len(bank.attributes)
+    sets = np.r_[attribute_bits(n_attributes), 0]
+    negated = np.zeros(len(sets), dtype=bool)
+    return bank.derived("mastery", lambda: plan_masses(masks, n_attributes, sets, sets, negated))
+
+
+def _plan_cells(bank: ItemBank, binary: bool) -> tuple[Plan, Ints]:
+    groups = item_groups(bank)
+    owners = np.arange(len(groups)).repeat(groups.n_cells)
+    cells = np.arange(len(owners)) - groups.cell_starts[owners]
+    required, targets = groups.required[owners], groups.targets[owners]
+    is_general = targets == GENERAL
+    targets[is_general] = expanded_profiles(cells[is_general], required[is_general])
+    mastery_and_total = np.r_[attribute_bits(len(bank.attributes)), 0]
+
+    split_cells = groups.cell_starts[:-1].copy()
+    unsplit = np.flatnonzero((groups.targets == GENERAL) & binary)
+    split_cells[unsplit] = len(cells) + len(mastery_and_total) + 2 * np.arange(len(unsplit))
+    splits = groups.required[unsplit].repeat(2)
+
+    plan = plan_masses(
+        bank.layout.space.masks,
+        len(bank.attributes),
+        required=np.r_[required, mastery_and_total, splits],
+        targets=np.r_[targets, mastery_and_total, splits],
+        negated=np.r_[
+            ~is_general & (cells == 0), mastery_and_total < 0, np.arange(len(splits)) % 2 == 0
+        ],
+    )
+    return plan, split_cells
 
 
 def plan_masses(

@@ -3,33 +3,27 @@
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cdcat._bank.bank import ItemBank
 from cdcat._design.design import Design
+from cdcat._engine import drivers
+from cdcat._engine.drivers import Answers, Chunk, Driver, Simulated
+from cdcat._engine.prepared import prepare
+from cdcat._engine.running import bytes_per_test, held_at_once
 from cdcat._engine.seeds import examinee_keys
-from cdcat._engine.step import NO_ITEMS, LiveTest, Prepared, prepare
-from cdcat._ext.common import LANES, Counts, Index, Ints, Items, Keys, Records, Stop, draw_answers
-from cdcat.errors import LimitError, located
+from cdcat._ext.common import LANES, Counts, Records
+from cdcat.errors import LimitError
 
 MAX_RESULT_BYTES = 2**33
+MAX_SITTING_BYTES = 2**32
 MAX_CHUNK = 8192
 CHUNK_WORK = 2**29  # roughly operations; small enough that Ctrl-C is seen at once
-LANE_BYTES = 2**22  # side by side pays only while the lanes' work stays in the processor's cache
+SLOW_CHUNK = 64  # tests that Python steps one at a time
 
-
-class Simulated(NamedTuple):
-    """Answers drawn from `source`. If there is a sampler, it fills in `truth` on the way."""
-
-    source: Items
-    truth: Ints
-    sampler: Callable[[Keys], Ints] | None = None
-
-
-Answers = Simulated | NDArray[np.int8]  # or recorded ones: examinees by items, -1 for none
 Progress = bool | Callable[[int], object]  # a bar, or a call with each chunk's number of tests
 
 
@@ -44,25 +38,28 @@ def refuse_oversized(n_examinees: int, bank: ItemBank, design: Design, longest: 
         )
 
 
-def side_by_side(prepared: Prepared, n_examinees: int) -> bool:
-    return (
-        n_examinees >= LANES // 2 and prepared.tables.plan.compiled_size * LANES * 8 <= LANE_BYTES
-    )
-
-
 class Run:
-    """The tests of one call of `simulate` or `replay`."""
+    """The tests of one call of `simulate` or `replay`. `at_once` of them sit together."""
 
     def __init__(
-        self, bank: ItemBank, design: Design, answers: Answers, seed: int, counts: Counts | None
+        self,
+        bank: ItemBank,
+        design: Design,
+        answers: Answers,
+        seed: int,
+        counts: Counts | None,
+        at_once: int,
     ) -> None:
         self.bank, self.design, self.answers = bank, design, answers
         self.seed, self.counts = seed, counts
         self.prepared = prepare(bank, design)
         self.size = size = len(answers.truth if isinstance(answers, Simulated) else answers)
         refuse_oversized(size, bank, design)
-        self.is_fixed = self.prepared.rule.stop == Stop.FIXED
-        self.is_stepwise = bool(design.constraints) or self.prepared.rule.index_code == Index.CUSTOM
+        self.at_once = 1 if counts is None else min(at_once, size)  # only counts join the tests
+        if self.at_once > (most := MAX_SITTING_BYTES // bytes_per_test(bank, design)):
+            raise LimitError(f"at_once is {at_once:,}, and the limit on this bank is {most:,}")
+        self.is_fixed = design.stop is None
+        self.is_stepwise = not self.prepared.is_compiled or self.at_once > 1
         self.records = Records(
             *_step_arrays(size, design.max_items if self.is_fixed else 0),
             lengths=np.empty(size, dtype=np.int32),
@@ -75,21 +72,22 @@ class Run:
         self.trimmed: list[tuple[slice, NDArray[np.int32], NDArray[np.int8]]] = []
 
     def execute(self, n_threads: int, progress: Progress) -> Records:
-        if self.is_stepwise or self.counts is not None:
+        # A user's code need not be safe in threads, and the constraints' would gain nothing.
+        if self.counts is not None or self.design.constraints or self.design.own_code:
             n_threads = 1
         chunk = self._chunk_size(n_threads)
         starts = iter(range(0, self.size, chunk))
         cancelled, lock = threading.Event(), threading.Lock()
 
         def work(advance: Callable[[int], object]) -> None:
-            batch = None if self.is_stepwise else self._new_batch()
+            driver = self._new_driver(chunk)
             while not cancelled.is_set():
                 with lock:
                     start = next(starts, None)
                 if start is None:
                     return
                 rows = slice(start, min(start + chunk, self.size))
-                self._run_chunk(batch, rows)
+                self._run_chunk(driver, rows)
                 with lock:
                     advance(rows.stop - start)
 
@@ -112,66 +110,48 @@ class Run:
         return self._assembled()
 
     def _chunk_size(self, n_threads: int) -> int:
-        if self.is_stepwise:
-            return 16
+        if self.is_stepwise or self.design.constraints:
+            size = held_at_once(self.bank, self.design)
+            if self.design.constraints or self.counts is not None:
+                size = min(size, SLOW_CHUNK)
+            return max(1, size // self.at_once) * self.at_once
         tables = self.prepared.tables
         step_work = len(tables.items.levels) + 16 * len(tables.profiles) + 4 * len(tables.plan.sums)
         largest = min(MAX_CHUNK, CHUNK_WORK // (self.design.max_items * step_work))
         if n_threads > 1:  # several chunks each, so that the threads end together
             largest = min(largest, max(1024, self.size // (8 * n_threads)))
-        smallest = LANES if side_by_side(self.prepared, self.size) else 1
+        smallest = LANES if self.prepared.side_by_side(self.size) else 1
         return max(smallest, largest // LANES * LANES)
 
-    def _new_batch(self) -> Any:
-        prepared = self.prepared
-        wide = side_by_side(prepared, self.size)
-        return prepared.kernels.Batch(prepared.engine, prepared.prior, self.counts, wide)
+    def _new_driver(self, chunk_size: int) -> Driver:
+        shared = self.bank, self.design, self.counts
+        if self.is_stepwise:
+            sitting = chunk_size if self.counts is None else self.at_once
+            return partial(drivers.in_steps, *shared, sitting)
+        if self.design.constraints:
+            return partial(drivers.one_by_one, *shared)
+        return drivers.in_kernels(*shared, self.size)
 
-    def _run_chunk(self, batch: Any, rows: slice) -> None:
+    def _run_chunk(self, driver: Driver, rows: slice) -> None:
         keys = examinee_keys(self.seed, rows.start, rows.stop - rows.start)
         records = self.records.view(rows)
         if not self.is_fixed:
             items, given = _step_arrays(len(keys), self.design.max_items)
             records = records._replace(items=items, answers=given)
         answers = self.answers
-        if isinstance(answers, Simulated) and answers.sampler:
-            answers.truth[rows] = answers.sampler(keys)
-        if batch is None:
-            self._run_stepwise(keys, rows, records)
-        elif isinstance(answers, Simulated):
-            batch.simulate(keys, answers.source, answers.truth[rows], records)
+        if isinstance(answers, Simulated):
+            if answers.sampler:
+                answers.truth[rows] = answers.sampler(keys)
+            answers = Simulated(answers.source, answers.truth[rows])
         else:
-            batch.replay(keys, answers[rows], records)
+            answers = answers[rows]
+        driver(Chunk(rows.start, keys, answers, records))
         if not self.is_fixed:
             used = slice(longest := int(records.lengths.max()))
             refuse_oversized(self.size, self.bank, self.design, longest)
             self.trimmed.append(
                 (rows, records.items[:, used].copy(), records.answers[:, used].copy())
             )
-
-    def _run_stepwise(self, keys: Keys, rows: slice, records: Records) -> None:
-        if isinstance(self.answers, Simulated):
-            source, truth, _ = self.answers
-            table = draw_answers(
-                source, keys[:, None], truth[rows, None], np.arange(len(self.bank))
-            )
-        else:
-            table = self.answers[rows]
-        records.items[:] = records.answers[:] = -1
-        for row, (key, answers) in enumerate(zip(keys.tolist(), table, strict=True)):
-            missing = np.flatnonzero(answers < 0) if answers.min() < 0 else NO_ITEMS
-            with located(f"examinee in row {rows.start + row + 1}"):
-                test = LiveTest(self.bank, self.design, key, self.counts, excluded=missing)
-            test.kernel.enrol()
-            given = []
-            while (item := test.offer_next()) >= 0:
-                test.record(item, int(answers[item]))
-                given.append(item)
-            records.items[row, : len(given)] = given
-            records.answers[row, : len(given)] = answers[given]
-            records.lengths[row], records.reasons[row] = len(given), test.reason
-            report = test.kernel.report()
-            records.estimates[row], records.probabilities[row], records.mastery[row] = report
 
     def _assembled(self) -> Records:
         longest = self.records.lengths.max()

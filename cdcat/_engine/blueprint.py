@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from cdcat._bank.bank import ItemBank
 from cdcat._bank.groups import item_groups
 from cdcat._engine.solver import solve
-from cdcat._ext.common import Floats, Ints, Rule, Stop
+from cdcat._ext.common import Floats, Ints, Rule, StopCode
 from cdcat.constraints import Constraint, ContentRange, Quota
 from cdcat.errors import DesignError
 
@@ -26,7 +26,7 @@ class Blueprint:
 
     def __init__(self, bank: ItemBank, constraints: Sequence[Constraint], rule: Rule) -> None:
         per_constraint = [_in_service(constraint.quotas(bank), bank) for constraint in constraints]
-        shortest = rule.max_items if rule.stop == Stop.FIXED else rule.min_items
+        shortest = rule.max_items if rule.stop == StopCode.FIXED else rule.min_items
         lengths = shortest if shortest == rule.max_items else f"{shortest} to {rule.max_items}"
         in_service = np.flatnonzero(~bank.retired)
         length = Quota(f"a test of {lengths} items", in_service, shortest, rule.max_items)

@@ -1,22 +1,17 @@
 """Check a design against its bank, and turn it into numbers for the kernels."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from cdcat._bank.bank import ItemBank
 from cdcat._bank.groups import item_groups
-from cdcat._design.design import Design, IndexFunction
-from cdcat._design.stopping import ProfileThreshold
-from cdcat._ext.common import Estimator, Index, Ints, Rule, Stop, mix
+from cdcat._design.design import Design
+from cdcat._design.naming import is_compiled
+from cdcat._ext.common import FROM_ESTIMATE, IndexCode, Ints, Pick, Rule, StopCode
 from cdcat._util.options import some
 from cdcat.errors import DesignError
-
-
-def index_code(index: str | IndexFunction) -> int:
-    if not isinstance(index, str):
-        return Index.CUSTOM
-    return Index.MI if index in ("she", "jsd") else Index[index.upper()]
 
 
 def prepare_rule(bank: ItemBank, design: Design) -> Rule:
@@ -27,26 +22,34 @@ def prepare_rule(bank: ItemBank, design: Design) -> Rule:
     start_items = np.array([bank.position(item, DesignError) for item in listed], dtype=np.int64)
     start_items = start_items[~bank.retired[start_items]]
     start_groups = _start_groups(bank, design)
-    stop, method = design.stop, design.method
-    by_profile = isinstance(stop, ProfileThreshold)
+    method = design.parts.exposure
     rule = Rule(
-        index_code=index_code(design.index),
-        estimator=Estimator[design.estimator.upper()],
-        stop=Stop.FIXED if stop is None else Stop.PROFILE if by_profile else Stop.ATTRIBUTE,
         min_items=max(design.min_items, len(start_items), len(start_groups)),
         max_items=design.max_items,
-        threshold=stop.threshold if stop else 1.0,
-        runner_up=getattr(stop, "runner_up", None) or 1.0,
         start_items=start_items,
         start_groups=start_groups,
         random_start=design.start == "random"
         or bool(design.start is None and method and method.random_start),
         retired=bank.retired,
         cap=design.max_exposure or 0.0,
-        **(method._settings() if method else {}),
+        **_options_of_parts(bank, design),
     )
     _check_exposure_limits(bank, rule)
-    return rule._replace(strata=_strata(bank, rule.n_strata)) if rule.n_strata else rule
+    return rule
+
+
+def _options_of_parts(bank: ItemBank, design: Design) -> dict[str, Any]:
+    """Return what the parts tell the kernels. Those without a compiled path are CUSTOM."""
+    options: dict[str, Any] = {
+        "pick": Pick.BEST if design.exposure is None else Pick.CUSTOM,
+        "stop": StopCode.FIXED if design.stop is None else StopCode.CUSTOM,
+    }
+    for part in design.parts:
+        if part is not None and is_compiled(part):
+            options |= part.kernel_options(bank)
+    if options.get("index_code") in FROM_ESTIMATE and "estimator" not in options:
+        options["index_code"] = IndexCode.CUSTOM  # Python must supply the estimates
+    return options
 
 
 def _start_groups(bank: ItemBank, design: Design) -> Ints:
@@ -65,25 +68,12 @@ def _start_groups(bank: ItemBank, design: Design) -> Ints:
     return item_groups(bank).group_of[alone.argmax(axis=0)]
 
 
-def _strata(bank: ItemBank, n_strata: int) -> Ints:
-    """Cut the bank into equal parts by discrimination; a hash, not the order, breaks ties."""
-    if n_strata > len(bank):
-        raise DesignError(f"strata is {n_strata}, but the bank has {len(bank)} items")
-    discrimination = (
-        bank.flat_levels[bank.level_offsets[1:] - 1] - bank.flat_levels[bank.level_offsets[:-1]]
-    )
-    order = np.lexsort(
-        (mix(np.arange(1, len(bank) + 1, dtype=np.uint64)), discrimination.round(12))
-    )
-    return np.argsort(order) * n_strata // len(bank)
-
-
 def _check_exposure_limits(bank: ItemBank, rule: Rule) -> None:
     """Refuse a cap, rate or goal that even perfectly even use of the bank would exceed."""
     n_fixed, size = len(rule.start_items), len(bank.in_service())
     pool_sizes = np.bincount(item_groups(bank).group_of, ~bank.retired)[rule.start_groups]
     # A cap must hold even if every test runs to its end; the soft goals need only be possible.
-    usual_length = rule.max_items if rule.stop == Stop.FIXED else rule.min_items
+    usual_length = rule.max_items if rule.stop == StopCode.FIXED else rule.min_items
 
     def lowest_rate(length: int) -> float:
         return max([(length - n_fixed) / max(size - n_fixed, 1), *(1 / pool_sizes)])

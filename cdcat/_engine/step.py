@@ -1,143 +1,172 @@
-"""The test step as Python drives it: the kernels, plus a user's own index and the constraints."""
+"""The one test step, for any parts: ask the stopping rule, score the items, choose and count.
 
-from collections.abc import Sequence
+Where every part is compiled, `Test` and `Batch` in `engine.pyx` are its fast path.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from cdcat._bank.bank import ItemBank, require_bank
-from cdcat._design.design import Design, IndexFunction, require_design
-from cdcat._engine.blueprint import Blueprint, Completion
-from cdcat._engine.rule import prepare_rule
-from cdcat._engine.tables import floored_prior, prepare_tables
-from cdcat._ext.backend import kernels
-from cdcat._ext.common import GONE, SET_ASIDE, Counts, Floats, Ints, Pick, Reason
-from cdcat._util.labelled import aligned, read_only
-from cdcat.errors import DesignError
+from cdcat._design import returned
+from cdcat._design.naming import is_compiled
+from cdcat._design.state import State
+from cdcat._engine.blueprint import Completion
+from cdcat._engine.running import Running
+from cdcat._engine.selection import Chooser, KernelChooser
+from cdcat._ext.common import (
+    GONE,
+    SET_ASIDE,
+    VETOED,
+    Counts,
+    Flags,
+    Floats,
+    IndexCode,
+    Ints,
+    Reason,
+    Stream,
+)
+from cdcat._util.labelled import read_only
+from cdcat.exposure import Priced, Proportional
 
-NO_ITEMS: Ints = np.zeros(0, dtype=np.int64)
-KEPT_DESIGNS = 32
-MAX_SCORE = 1e100
+TURN_CELLS = 2**17  # Tuned: tests times items that a part scores at once, to stay in the cache.
 
 
-class Prepared:
-    """A design on a bank, checked and ready to run. Tests and threads share it."""
+class Stepper:
+    """Takes running tests through their steps. `rows` always says which tests are meant."""
 
-    def __init__(self, bank: ItemBank, design: Design, module: Any) -> None:
-        self.kernels = module
-        self.rule = prepare_rule(bank, design)
-        self.blueprint = (
-            Blueprint(bank, design.constraints, self.rule) if design.constraints else None
+    def __init__(self, tests: Running) -> None:
+        self.tests, prepared = tests, tests.prepared
+        self.earliest_stop = prepared.rule.min_items
+        self.set_aside: list[int] = []  # in order, if one test runs at a time
+        self._chooser = (KernelChooser if prepared.chooses_in_kernel else Chooser)(tests)
+        self._kernel_scores = (
+            prepared.chooses_in_kernel and prepared.rule.index_code != IndexCode.CUSTOM
         )
-        self.tables = prepare_tables(bank, self.rule.index_code, self.rule.binary)
-        self.prior = bank.derived("prior", lambda: floored_prior(bank.prior))
-        self.engine = module.Engine(self.tables, self.rule)
+        self._needs_rates = tests.parts.scoring.needs_counts or (
+            tests.parts.exposure is not None and tests.parts.exposure.needs_counts
+        )
+        self._completions: dict[int, Completion] = {}
+        self._only_minima_left = np.zeros(len(tests.items), dtype=bool)
 
+    def seat(self, row: int, excluded: Ints, given: Sequence[int] = ()) -> None:
+        """Close items to a test, and plan how it meets the constraints after those `given`."""
+        self.tests.arrays.closed[row, excluded] |= GONE
+        if blueprint := self.tests.prepared.blueprint:
+            self._completions[row] = Completion(blueprint, given, excluded)
 
-def prepare(bank: ItemBank, design: Design) -> Prepared:
-    kept: dict[Any, Prepared] = require_bank(bank).derived("designs", dict)
-    # Every function is the same to the kernels, and a user's may not be hashable.
-    options = tuple(vars(require_design(design)).values())
-    module = kernels("engine")
-    key = (module, *(True if callable(option) else option for option in options))
-    prepared = kept.get(key)
-    if prepared is None:
-        if len(kept) >= KEPT_DESIGNS:
-            kept.clear()
-        prepared = kept[key] = Prepared(bank, design, module)
-    return prepared
+    def stop_reasons(self, rows: Ints) -> Ints:
+        """Return why each test ends here, as far as that shows without choosing an item."""
+        tests, stop = self.tests, self.tests.parts.stop
+        is_full = tests.step >= tests.design.max_items
+        reasons = np.full(len(rows), Reason.MAX_ITEMS if is_full else Reason.GOING)
+        if stop is not None and tests.step >= self.earliest_stop:
+            reasons[returned.done(stop, State(tests, rows, Stream.STOP))] = Reason.THRESHOLD
+        if self._completions:
+            self._only_minima_left[rows] = (reasons != Reason.GOING) & self._owes_minima(rows)
+            reasons[self._only_minima_left[rows]] = Reason.GOING
+        return reasons
 
+    def next_items(self, rows: Ints) -> Ints:
+        """Choose and count an item for each test, after `stop_reasons`; negative if there is none."""
+        tests, tally = self.tests, self.tests.tally
+        if tally is not None and self._needs_rates:
+            tests.rates = read_only(tally.given / max(tally.n_examinees, 1))
+        # The index sees the cap as it is now, so that the size of a turn cannot matter.
+        capped = None if self._kernel_scores else self._chooser.capped_items()
+        items = np.empty(len(rows), dtype=np.int64)
+        for turn in self._turns(rows):
+            items[turn] = self._take_turn(rows[turn], capped)
+        return items
 
-def custom_scores(index: IndexFunction, bank: ItemBank, posterior: Floats) -> Floats:
-    """Call a user's index, and check what it returns."""
-    name = "the result of the index function"
-    returned = index(bank, read_only(posterior))
-    if np.ndim(returned) == 0 and not isinstance(returned, dict):
-        raise DesignError(f"{name} must be one score per item, not {returned!r}")
-    scores = aligned(returned, name, bank.items, error=DesignError)
-    for item in np.flatnonzero(~(abs(scores) <= MAX_SCORE))[:1]:
-        found = f"{scores[item]} for item {bank.items[item]!r}"
-        raise DesignError(f"{name} is {found}; scores must lie within ±{MAX_SCORE:g}")
-    return np.ascontiguousarray(scores)
+    def _turns(self, rows: Ints) -> Iterator[Ints | slice]:
+        size = 1 + TURN_CELLS // len(self.tests.bank)
+        if self._kernel_scores or len(rows) <= size:
+            yield slice(None)
+            return
+        order = np.arange(len(rows))
+        if self.tests.tally is None:  # the built-in formulas share work among tests with one leader
+            order = self.tests.arrays.weights[rows].argmax(axis=1).argsort(kind="stable")
+        yield from np.split(order, range(size, len(rows), size))
 
+    def _take_turn(self, rows: Ints, capped: Flags | None) -> Ints:
+        chooser, is_counted = self._chooser, self.tests.tally is not None
+        if self._completions:
+            for row in rows.tolist():
+                self._veto(row)
+        scores: Any = None if self._kernel_scores else self._index_scores(rows, capped)
+        if is_counted and len(rows) > 1 and chooser.counts_in_bulk and not self._completions:
+            return chooser.choose_and_count(rows, scores)
 
-class LiveTest:
-    """One test, one item at a time. Items are places in the bank.
+        must_go_on = self._owes_minima(rows)
+        items = np.empty_like(rows) if is_counted else chooser.choose(rows, scores, must_go_on)
+        if is_counted or self._completions:
+            for place, row in enumerate(rows.tolist()):
+                one = slice(place, place + 1)
+                own = rows[one], None if scores is None else scores[one], must_go_on[one]
+                item = chooser.choose(*own)[0] if is_counted else items[place]
+                while item >= 0 and not self._give(row, int(item)):
+                    item = chooser.choose(*own)[0]
+                items[place] = item
+        return items
 
-    `given` lists the items that a test being resumed has already offered; the caller then repeats
-    their `record` calls. `excluded` items are never offered. `set_aside` lists those that have
-    failed Sympson-Hetter's lottery.
-    """
+    def _give(self, row: int, item: int) -> bool:
+        """Give a chosen item, or close it because the constraints or the lottery turn it down."""
+        completion = self._completions.get(row)
+        outlook = completion.after(item) if completion else None
+        if completion and not outlook:
+            self._veto(row)
+            return False
+        if not self._chooser.offer(row, item):
+            self.tests.arrays.closed[row, item] |= SET_ASIDE
+            self.set_aside.append(item)
+            return False
+        if completion and outlook:
+            completion.advance(outlook)
+        return True
 
-    def __init__(
-        self,
-        bank: ItemBank,
-        design: Design,
-        key: int,
-        counts: Counts | None = None,
-        prior: Floats | None = None,
-        excluded: Ints = NO_ITEMS,
-        given: Sequence[int] = (),
-        set_aside: Sequence[int] = (),
-    ) -> None:
-        prepared = prepare(bank, design)
-        prior = prepared.prior if prior is None else floored_prior(prior)
-        self.kernel = prepared.kernels.Test(prepared.engine, prior, counts, key)
-        self.record = self.kernel.record
-        self.reason: int = Reason.GOING
-        self._bank, self._pick = bank, prepared.rule.pick
-        self._index = None if isinstance(design.index, str) else design.index
-        self._unit = 1.0
-        if self._index is not None and self._pick == Pick.PRICED:
-            # The price has a ceiling, so an index of large numbers is scaled down to meet it.
-            self._unit = max(1.0, abs(custom_scores(self._index, bank, bank.prior)).max() / 10)
-        blueprint = prepared.blueprint
-        self._completion = Completion(blueprint, given, excluded) if blueprint else None
-        if len(excluded):
-            self.kernel.close(excluded, GONE)
-        self.set_aside = list(set_aside)
-        if set_aside:
-            self.kernel.close(np.array(set_aside), SET_ASIDE)
+    def _veto(self, row: int) -> None:
+        """Close the items that the constraints rule out for a test's next step."""
+        allowed = self._completions[row].candidates(self._only_minima_left[row])
+        closed = self.tests.arrays.closed[row]
+        closed[:] = closed & ~np.uint8(VETOED) | ~allowed * np.uint8(VETOED)
 
-    def stop_reason(self) -> int:
-        """Return why the test ends here, as far as that shows without choosing an item."""
-        reason: int = self.kernel.stop_reason()
-        if reason and self._completion and not self._completion.minima_met():
-            return Reason.GOING
-        return reason
+    def _owes_minima(self, rows: Ints) -> Flags:
+        if not self._completions:
+            return np.zeros(len(rows), dtype=bool)
+        return np.array([not self._completions[row].minima_met() for row in rows.tolist()])
 
-    def offer_next(self) -> int:
-        """Choose the next item and count its exposure, or set `reason` and return -1."""
-        self.reason = self.stop_reason()
-        if self.reason:
-            return -1
-        scores = None if self._index is None else self._scores(self._index)
-        item: int
-        if self._completion is None:
-            while (item := self.kernel.choose(scores)) >= 0 and not self.kernel.offer(item):
-                self.set_aside.append(item)
-        else:
-            item = self._choose_within(self._completion, scores)
-        if item < 0:
-            self.reason = Reason.EXHAUSTED
-        return item
+    def _index_scores(self, rows: Ints, capped: Flags | None) -> Floats:
+        tests, (index, method, *_) = self.tests, self.tests.parts
 
-    def _scores(self, index: IndexFunction) -> Floats:
-        scores = custom_scores(index, self._bank, self.kernel.posterior())
-        if self._pick in (Pick.PROGRESSIVE, Pick.RESTRICTED, Pick.PRICED):
-            # These methods take 0 to mean no information.
-            return (scores - min(scores.min(), 0)) / self._unit
+        def open_items(rows: Ints) -> Flags:
+            is_open: Flags = tests.arrays.closed[rows] == 0
+            if capped is not None:
+                is_open &= ~capped
+            if (in_group := self._chooser.start_group()) is not None:
+                is_open[(is_open & in_group).any(axis=1)] &= in_group
+            return is_open
+
+        scores = tests.scores(index, State(tests, rows, Stream.INDEX, open_items), rows)
+        if isinstance(method, Proportional) and not is_compiled(index):
+            return (scores - scores.min(axis=1, keepdims=True, initial=0)) / self._unit
         return scores
 
-    def _choose_within(self, completion: Completion, scores: Floats | None) -> int:
-        only_minima_left = bool(self.kernel.stop_reason())
-        while True:
-            allowed = completion.candidates(only_minima_left)
-            item: int = self.kernel.choose(scores, allowed.view(np.uint8))
-            if item < 0:
-                return item
-            if outlook := completion.after(item):
-                if self.kernel.offer(item):
-                    completion.advance(outlook)
-                    return item
-                self.set_aside.append(item)
+    @cached_property
+    def _unit(self) -> float:
+        """The price has a ceiling, so an index of large numbers is scaled down to meet it."""
+        bank, design = self.tests.bank, self.tests.design
+        if not isinstance(design.exposure, Priced):
+            return 1.0
+        fresh = Running(bank, design, np.zeros(1, dtype=np.uint64), Counts.empty(len(bank)))
+        return max(1.0, abs(first_scores(fresh)).max() / 10)
+
+
+def first_scores(test: Running) -> Floats:
+    """Return the index of each item for a lone test that has not begun, with nothing counted."""
+    rows = np.zeros(1, dtype=np.int64)
+    test.rates = read_only(np.zeros(len(test.bank)))
+    state = State(test, rows, Stream.INDEX, test.usable_items)
+    scores: Floats = test.scores(test.parts.scoring, state, rows)[0]
+    return scores

@@ -5,11 +5,10 @@ from functools import partial
 import numpy as np
 
 from cdcat._bank.bank import ItemBank
-from cdcat._bank.groups import ItemGroups, item_groups, kernel_items
+from cdcat._bank.groups import ItemGroups, answer_likelihoods, item_groups, kernel_items
 from cdcat._bank.models import PROBABILITY_FLOOR
-from cdcat._bank.plan import plan_masses
-from cdcat._bank.profiles import attribute_bits, expanded_profiles
-from cdcat._ext.common import GENERAL, TILE, Floats, Index, Ints, Plan, Tables, aligned_zeros
+from cdcat._bank.plan import plan_cells, plan_mastery
+from cdcat._ext.common import GENERAL, TILE, Floats, IndexCode, Ints, Tables, aligned_zeros
 
 MAX_BOUNDED_CELLS = 32  # past this, a bound on a group costs more than scoring it
 SMALL_BANK = 128
@@ -27,10 +26,8 @@ def floored_prior(prior: Floats) -> Floats:
 
 def _tables(bank: ItemBank, index: int, binary: bool) -> Tables:
     items, groups = kernel_items(bank), item_groups(bank)
-    likelihoods = np.clip(
-        [1 - items.levels, items.levels], PROBABILITY_FLOOR, 1 - PROBABILITY_FLOOR
-    )
-    plan, split_cells = bank.derived(("plan", binary), partial(_plan, bank, binary))
+    likelihoods = answer_likelihoods(bank)
+    plan, split_cells = plan_cells(bank, binary)
     terms, term_starts, strides = _tiled_terms(groups, index, likelihoods)
     gains, ranked, ranked_gains = _ranked_gains(groups, index, likelihoods, items.offsets)
     gaps, gap_starts = _gaps(groups, index, likelihoods, items.offsets)
@@ -48,6 +45,7 @@ def _tables(bank: ItemBank, index: int, binary: bool) -> Tables:
         targets=groups.targets,
         cell_starts=groups.cell_starts,
         plan=plan,
+        mastery_plan=plan_mastery(bank),
         split_cells=split_cells,
         terms=terms,
         term_starts=term_starts,
@@ -67,41 +65,15 @@ def _sums_of_squares(groups: ItemGroups, success: Floats, offsets: Ints) -> Floa
     return np.maximum.reduceat(sums[groups.members], groups.starts[:-1])
 
 
-def _plan(bank: ItemBank, binary: bool) -> tuple[Plan, Ints]:
-    groups = item_groups(bank)
-    owners = np.arange(len(groups)).repeat(groups.n_cells)
-    cells = np.arange(len(owners)) - groups.cell_starts[owners]
-    required, targets = groups.required[owners], groups.targets[owners]
-    is_general = targets == GENERAL
-    targets[is_general] = expanded_profiles(cells[is_general], required[is_general])
-    mastery_and_total = np.r_[attribute_bits(len(bank.attributes)), 0]
-
-    split_cells = groups.cell_starts[:-1].copy()
-    unsplit = np.flatnonzero((groups.targets == GENERAL) & binary)
-    split_cells[unsplit] = len(cells) + len(mastery_and_total) + 2 * np.arange(len(unsplit))
-    splits = groups.required[unsplit].repeat(2)
-
-    plan = plan_masses(
-        bank.layout.space.masks,
-        len(bank.attributes),
-        required=np.r_[required, mastery_and_total, splits],
-        targets=np.r_[targets, mastery_and_total, splits],
-        negated=np.r_[
-            ~is_general & (cells == 0), mastery_and_total < 0, np.arange(len(splits)) % 2 == 0
-        ],
-    )
-    return plan, split_cells
-
-
 def _terms(index: int, likelihoods: Floats) -> list[Floats]:
     """Return what an index averages (two terms), then what it reads at the reference profile."""
     failure, success = likelihoods
-    if index not in (Index.MPWKL, Index.PWKL, Index.KL, Index.MI):
+    if index not in (IndexCode.MPWKL, IndexCode.PWKL, IndexCode.KL, IndexCode.MI):
         return [success]
     log_failure, log_success = np.log(likelihoods)
-    if index == Index.MPWKL:
+    if index == IndexCode.MPWKL:
         return [success, log_success - log_failure]
-    if index == Index.MI:
+    if index == IndexCode.MI:
         negentropy = success * log_success + failure * log_failure
         return [success, negentropy, log_success - log_failure, failure]
     return [log_success, log_failure, success, failure]
@@ -137,7 +109,7 @@ def _gain(index: int, own: list[Floats], other: list[Floats]) -> Floats:
     if len(own) < 4:
         return first * (other[-1] - own[-1])
     second = other[1] - own[1]
-    gain = second - first * own[2] if index == Index.MI else -(own[2] * first + own[3] * second)
+    gain = second - first * own[2] if index == IndexCode.MI else -(own[2] * first + own[3] * second)
     return np.maximum(gain, 0)
 
 
@@ -173,5 +145,5 @@ def _gaps(
         used += block.size
     # A few items are bounded better one by one, above all in a bank that a test half uses up.
     few = np.maximum(groups.n_cells // 8, TILE - 1 if len(groups.members) <= SMALL_BANK else 0)
-    gap_starts[(np.diff(groups.starts) <= few) & ((groups.n_cells > 2) | (index == Index.MI))] = -1
+    gap_starts[(np.diff(groups.starts) <= few) & ((groups.n_cells > 2) | (index == IndexCode.MI))] = -1
     return np.concatenate(blocks), gap_starts

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Keys = NDArray[np.uint64]
+Flags = NDArray[np.bool_]
 
 TILE = 8  # items scored side by side
 LANES = 16  # examinees tested side by side
@@ -45,12 +46,15 @@ WARM_UP = 20  # imagined earlier examinees, who keep the first few from swinging
 # Tuned: how hard Sympson-Hetter pulls toward even use. At 1, the overlap settles 10% too high.
 PULL = 16
 
-Index = IntEnum("Index", "GDI MPWKL PWKL KL MI RANDOM CUSTOM", start=0)
-Pick = IntEnum("Pick", "BEST UNIFORM INTERVAL PROGRESSIVE RESTRICTED PRICED", start=0)
-Estimator = IntEnum("Estimator", "MAP MLE EAP", start=0)
-Stop = IntEnum("Stop", "FIXED PROFILE ATTRIBUTE", start=0)
+# The compiled path of each part. CUSTOM stands for any part that has none.
+IndexCode = IntEnum("IndexCode", "GDI MPWKL PWKL KL MI RANDOM CUSTOM", start=0)
+Pick = IntEnum("Pick", "BEST UNIFORM INTERVAL PROGRESSIVE RESTRICTED PRICED CUSTOM", start=0)
+EstimatorCode = IntEnum("EstimatorCode", "MAP MLE EAP CUSTOM", start=0)
+StopCode = IntEnum("StopCode", "FIXED PROFILE ATTRIBUTE CUSTOM", start=0)
+FROM_ESTIMATE = (IndexCode.PWKL, IndexCode.KL)  # the others measure from the likeliest profile
+
 Reason = IntEnum("Reason", "GOING THRESHOLD MAX_ITEMS EXHAUSTED", start=0)
-Stream = IntEnum("Stream", "ANSWER DRAW TRY ESTIMATE NOISE ACCEPT TRUTH PILOT", start=0)
+Stream = IntEnum("Stream", "ANSWER DRAW TRY ESTIMATE NOISE ACCEPT TRUTH PILOT INDEX STOP", start=0)
 
 
 class Items(NamedTuple):
@@ -102,6 +106,7 @@ class Tables(NamedTuple):
     cell_starts: Ints
     # The masses: each group's cells, each attribute's mastery, the total, then any extra splits.
     plan: Plan
+    mastery_plan: Plan  # each attribute's mastery and the total alone
     split_cells: Ints  # per group, the first of its two masses for binary search
     # The index's terms, at `term_starts[group] + cell * strides[group] + rank in the group`.
     terms: tuple[Floats, Floats, Floats, Floats]
@@ -122,18 +127,18 @@ class Tables(NamedTuple):
 class Rule(NamedTuple):
     """A design, as numbers. A cap, rate or goal of 0 means none."""
 
-    index_code: int
-    estimator: int
-    stop: int
     min_items: int
     max_items: int
-    threshold: float
-    runner_up: float
     start_items: Ints
     start_groups: Ints
     random_start: bool
-    retired: NDArray[np.bool_]  # by item
+    retired: Flags  # by item
     cap: float
+    index_code: int = IndexCode.CUSTOM
+    estimator: int = EstimatorCode.CUSTOM
+    stop: int = StopCode.FIXED
+    threshold: float = 0.0
+    runner_up: float = 1.0
     pick: int = Pick.BEST
     beta: float = 0.0
     n_best: int = 1
@@ -150,6 +155,21 @@ class Counts(NamedTuple):
     given: Ints
     selections: Floats  # how often Sympson-Hetter selected each item, given or not
     totals: Floats
+
+    @classmethod
+    def empty(cls, n_items: int) -> "Counts":
+        totals = np.zeros(PRICE + 1)
+        totals[PRICE] = FIRST_PRICE
+        return cls(np.zeros(n_items, dtype=np.int64), np.zeros(n_items), totals)
+
+
+class TestArrays(NamedTuple):
+    """Tests under way, one per row, which the kernels update in place."""
+
+    keys: Keys
+    weights: Floats  # by profile: the posterior, not normalised
+    loans: NDArray[np.int32]  # by profile: how often its weight has borrowed
+    closed: NDArray[np.uint8]  # by item: why it is closed, or 0
 
 
 class Records(NamedTuple):
@@ -193,6 +213,16 @@ def cell_of(profiles: Any, required: Any, targets: Any) -> Ints:
     return general + ((profiles & required) == targets)
 
 
+def levels_of(source: Items, profiles: Any, items: Any) -> Ints:
+    """Return where in `source.levels` each profile's chance on each item is. The two broadcast."""
+    return source.offsets[items] + cell_of(profiles, source.required[items], source.targets[items])
+
+
+def tie_floor(best: Floats) -> Floats:
+    """Return the least value that ties with `best`."""
+    return best - TIE * abs(best)
+
+
 def mix(values: Keys) -> Keys:
     """Scramble 64-bit integers, with the output function of Steele et al.'s SplitMix64."""
     mixed = values * np.uint64(0x9E3779B97F4A7C15)
@@ -213,6 +243,5 @@ def uniform(keys: Keys, stream: int, step: int, items: ArrayLike = 0) -> Floats:
 
 def draw_answers(source: Items, keys: Keys, truth: Ints, items: Ints) -> NDArray[np.int8]:
     """Return the answers of examinees with these keys and profiles. The arguments broadcast."""
-    cells = cell_of(truth, source.required[items], source.targets[items])
-    chances = source.levels[source.offsets[items] + cells]
+    chances = source.levels[levels_of(source, truth, items)]
     return (uniform(keys, Stream.ANSWER, 0, items) < chances).astype(np.int8)

@@ -1,8 +1,8 @@
 """The adaptive test step, for one live test or for a batch of examinees."""
 
 cimport cython
-from libc.math cimport ceil, exp, fabs, log1p, pow, sqrt
-from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint64_t
+from libc.math cimport ceil, exp, fabs, log1p, pow, sqrt, trunc
+from libc.stdint cimport INT64_MIN, int8_t, int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy, memset
 
 import numpy as np
@@ -17,6 +17,8 @@ include "bounds.pxi"
 include "candidates.pxi"
 include "exposure.pxi"
 include "selection.pxi"
+include "pick.pxi"
+include "tests.pxi"
 
 
 cdef inline void note_answer(
@@ -27,19 +29,37 @@ cdef inline void note_answer(
     lanes.answered_item[lane], lanes.answer[lane] = item if answer >= 0 else -1, answer
 
 
+cdef inline bint draw_answer(
+    Source source, uint64_t key, int64_t profile, Py_ssize_t item
+) noexcept nogil:
+    """Return whether the examinee with this key and true profile answers an item rightly."""
+    cdef Py_ssize_t cell = cell_of(profile, source.required[item], source.targets[item])
+    return uniform(key, ANSWER, 0, item) < source.levels[source.offsets[item] + cell]
+
+
+def draw_answers(
+    source, const uint64_t[::1] keys, const int64_t[::1] truth, const int64_t[::1] items
+):
+    """Return each examinee's answer to one item, as `common.draw_answers` does."""
+    cdef Source unpacked = Source(source)
+    cdef Py_ssize_t row
+    result = np.empty(items.shape[0], dtype=np.int8)
+    cdef int8_t[::1] answers = result
+    for row in range(items.shape[0]):
+        answers[row] = draw_answer(unpacked, keys[row], truth[row], items[row])
+    return result
+
+
 @cython.final
 cdef class Test(Lanes):
-    """One test, step by step."""
+    """One test, step by step, under a design whose parts are all compiled."""
 
     def __init__(self, Engine engine, prior, counts, uint64_t key):
+        if engine.index == CUSTOM:
+            raise ValueError("an index without a kernel runs on Tests")
         super().__init__(engine, prior, counts, 1)
         self.key[0] = key
         learn(self)
-
-    cdef int check_item(self, Py_ssize_t item) except -1:
-        if not 0 <= item < self.engine.n_items:
-            raise IndexError(item)
-        return 0
 
     def enrol(self):
         """Count this examinee."""
@@ -53,16 +73,9 @@ cdef class Test(Lanes):
     def stop_reason(self):
         return stop_reason(self, 0)
 
-    def choose(self, const double[::1] scores=None, const uint8_t[::1] allowed=None):
-        """Return the next item, or -1. Nothing is counted until `offer`.
-
-        `scores` stand in for a custom index; `allowed` narrows the choice for this call.
-        """
+    def choose(self, const uint8_t[::1] allowed=None):
+        """Return the next item among those `allowed`, or -1. Nothing is counted until `offer`."""
         cdef Py_ssize_t slot, chosen, n_items = self.engine.n_items
-        if self.engine.index == CUSTOM:
-            if scores is None or scores.shape[0] != n_items:
-                raise ValueError("expected one score per item")
-            self.custom_scores = &scores[0]
         if allowed is not None and allowed.shape[0] != n_items:
             raise ValueError("expected one flag per item")
         if self.counting:
@@ -75,15 +88,6 @@ cdef class Test(Lanes):
             for slot in range(n_items):
                 self.closed[0, slot] &= ~VETOED
         return self.engine.members[chosen] if chosen >= 0 else -1
-
-    def offer(self, Py_ssize_t item):
-        """Count the item that was last chosen as exposed, or set it aside and return False."""
-        self.check_item(item)
-        if self.counting:
-            if not admit(self, 0, self.engine.slots[item]):
-                return False
-            count_item(self, item)
-        return True
 
     def record(self, Py_ssize_t item, int answer, bint is_step=True):
         """Learn from an answer of 0 or 1, or close a skipped item with -1."""
@@ -105,15 +109,10 @@ cdef class Test(Lanes):
         mastery = np.minimum(self.work[first:first + self.engine.n_attributes, 0], 1)
         return self.estimate[0], self.work[self.estimate[0], 0] / self.total[0], mastery
 
-    def item_scores(self):
-        """Return a built-in index for every item, open or not."""
-        list_candidates(self, 0, &self.engine.all_groups[0], self.engine.n_groups, 0, -1, True)
-        return np.take(self.scores, self.engine.slots)
-
 
 @cython.final
 cdef class Batch(Lanes):
-    """Many tests under a built-in index. With counts they run one at a time, in order."""
+    """Many tests whose parts are all compiled. With counts they run one at a time, in order."""
 
     cdef:
         const uint64_t[::1] keys
@@ -132,7 +131,7 @@ cdef class Batch(Lanes):
 
     def __init__(self, Engine engine, prior, counts, bint side_by_side):
         if engine.index == CUSTOM:
-            raise ValueError("a custom index runs step by step")
+            raise ValueError("an index without a kernel runs on Tests")
         super().__init__(engine, prior, counts, LANES if side_by_side and counts is None else 1)
 
     def simulate(self, keys, source, truth, records):
@@ -217,7 +216,7 @@ cdef class Batch(Lanes):
 
     cdef inline bint take_step(self, Py_ssize_t lane) noexcept nogil:
         """Give one item, or end the test and return False."""
-        cdef Py_ssize_t item, cell, slot = -1
+        cdef Py_ssize_t item, slot = -1
         cdef Py_ssize_t examinee = self.examinee[lane], step = self.step[lane]
         cdef int answer, reason = stop_reason(self, lane)
         if reason == GOING:
@@ -226,24 +225,16 @@ cdef class Batch(Lanes):
                 read_counts(self, lane)
             while True:
                 slot = choose_slot(self, lane)
-                if slot < 0 or not self.counting or admit(self, lane, slot):
+                if slot < 0 or admit_and_count(self, lane, slot):
                     break
         if slot < 0:
             self.finish(lane, EXHAUSTED if reason == GOING else reason)
             return False
         item = self.engine.members[slot]
-        if self.counting:
-            count_item(self, item)
         if self.replaying:
             answer = self.recorded[examinee, item] > 0
         else:
-            cell = cell_of(
-                self.truth[examinee], self.source.required[item], self.source.targets[item]
-            )
-            answer = (
-                uniform(self.key[lane], ANSWER, 0, item)
-                < self.source.levels[self.source.offsets[item] + cell]
-            )
+            answer = draw_answer(self.source, self.key[lane], self.truth[examinee], item)
         note_answer(self, lane, item, answer)
         self.items[examinee, step], self.step[lane] = item, step + 1
         self.answers[examinee, step] = answer

@@ -1,133 +1,80 @@
-"""The NumPy twin of `engine.pyx`: the same step, on whole arrays, with every item scored."""
-
-from collections.abc import Callable, Iterator
-from typing import Any
+"""The NumPy definitions of the kernels that no part of a design defines."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cdcat._ext import common, selection_twin
-from cdcat._ext.common import Counts, Floats, Ints, Items, Keys, Reason, Records
-from cdcat._ext.posterior_twin import Engine, Lanes
-
-__all__ = ["Batch", "Engine", "Test"]
-
-BLOCK_CELLS = 2**24
+from cdcat._ext import common
+from cdcat._ext.common import Counts, Floats, Ints, Plan, Rule, Stream, Tables, TestArrays, uniform
+from cdcat._ext.common import draw_answers as draw_answers
 
 
-class Test:
-    def __init__(self, engine: Engine, prior: Floats, counts: Counts | None, key: int) -> None:
-        self._lanes = Lanes(engine, prior, counts, np.array([key], dtype=np.uint64))
-
-    def enrol(self) -> None:
-        if self._lanes.counts:
-            self._lanes.counts.totals[common.EXAMINEES] += 1
-
-    def close(self, items: Ints, reason: int) -> None:
-        self._lanes.closed[0, items] |= reason
-
-    def stop_reason(self) -> int:
-        return int(self._lanes.stop_reasons()[0])
-
-    def choose(self, scores: Floats | None = None, allowed: NDArray[np.uint8] | None = None) -> int:
-        lanes = self._lanes
-        selection_twin.read_counts(lanes)
-        if allowed is not None:
-            lanes.closed[0, allowed == 0] |= common.VETOED
-        item = selection_twin.choose_items(lanes, scores)[0]
-        lanes.closed &= ~np.uint8(common.VETOED)
-        return int(item)
-
-    def offer(self, item: int) -> bool:
-        if admitted := selection_twin.admit(self._lanes, item):
-            selection_twin.count_item(self._lanes, item)
-        return admitted
-
-    def record(self, item: int, answer: int, is_step: bool = True) -> None:
-        self._lanes.learn(np.array([item]), np.array([answer]), is_step)
-        if answer < 0:
-            self._lanes.earliest_stop = max(self._lanes.earliest_stop, self._lanes.step) + 1
-
-    def posterior(self) -> Floats:
-        lanes = self._lanes
-        return np.ldexp(lanes.posterior[0] / lanes.total[0], -common.LOAN_BITS * lanes.loans[0])
-
-    def report(self) -> tuple[int, float, Floats]:
-        places, probabilities, mastery = self._lanes.report(np.array([0]))
-        return int(places[0]), float(probabilities[0]), mastery[0]
-
-    def item_scores(self) -> Floats:
-        return self._lanes.scores(np.array([0]), self._lanes.references()[0])[0]
+class Engine:
+    def __init__(self, tables: Tables, rule: Rule) -> None:
+        self.tables = tables
 
 
-class Batch:
+class Tests:
+    """Works on `TestArrays`; `rows` always says which tests are meant."""
+
     def __init__(
-        self, engine: Engine, prior: Floats, counts: Counts | None, side_by_side: bool
+        self,
+        engine: Engine,
+        prior: Floats,
+        counts: Counts | None,
+        arrays: TestArrays,
+        side_by_side: bool,
     ) -> None:
-        self.engine, self.prior, self.counts = engine, prior, counts
+        self.tables, self.arrays = engine.tables, arrays
 
-    def simulate(self, keys: Keys, source: Items, truth: Ints, records: Records) -> None:
-        def answer(rows: Ints, items: Ints) -> NDArray[np.int8]:
-            return common.draw_answers(source, keys[rows], truth[rows], items)
+    def learn(self, rows: Ints, items: Ints, answers: NDArray[np.int8], n_earlier: int) -> None:
+        """Multiply each test's weights by the likelihood of an answer, after `n_earlier` others."""
+        tables, weights = self.tables, self.arrays.weights[rows]
+        distinct, kinds = np.unique(items, return_inverse=True)
+        levels = common.levels_of(tables.items, tables.profiles, distinct[:, None])
+        likelihoods = tables.likelihoods[:, levels][answers, kinds]
+        likelihoods[weights.sum(axis=1) * common.RESCALE < 1] *= common.RESCALE
+        weights *= likelihoods
+        if n_earlier + 1 >= tables.safe_updates:
+            can_repay = weights > np.ldexp(common.TINY, common.LOAN_BITS)
+            repaid = (self.arrays.loans[rows] > 0) & can_repay
+            change = (weights < common.TINY).astype(np.int32) - repaid
+            weights = np.ldexp(weights, common.LOAN_BITS * change)
+            self.arrays.loans[rows] += change
+        self.arrays.weights[rows] = weights
 
-        for rows, lanes in self._blocks(keys):
-            self._run(rows, lanes, answer, records)
+    def mastery(self, rows: Ints) -> tuple[Floats, Floats]:
+        """Return each attribute's probability of mastery, and the total of the weights."""
+        # Summing out one attribute at a time, as any plan does, gives the compiled bits.
+        masses = run_plan(self.tables.mastery_plan, self.arrays.weights[rows])
+        totals = masses[:, -1]
+        return np.minimum(masses[:, :-1] * (1 / totals[:, None]), 1), totals
 
-    def replay(self, keys: Keys, recorded: NDArray[np.int8], records: Records) -> None:
-        for rows, lanes in self._blocks(keys):
-            lanes.closed[recorded[rows] < 0] = common.GONE
-            self._run(rows, lanes, lambda rows, items: recorded[rows, items], records)
+    def pick(self, rows: Ints, step: int, scores: Floats, is_open: NDArray[np.uint8]) -> Ints:
+        """Return each test's open item with the top score, drawn among ties; -1 if none has one."""
+        scores = np.where(is_open.view(bool), scores, -np.inf)
+        top = scores.max(axis=1, keepdims=True)
+        floor = np.where(top > -np.inf, common.tie_floor(top), np.inf)
+        tests, tied = np.divmod(np.flatnonzero(scores >= floor), scores.shape[1])
+        draws = uniform(self.arrays.keys[rows[tests]], Stream.DRAW, step, self.tables.slots[tied])
+        highest, chosen = np.zeros(len(rows)), np.full(len(rows), -1)
+        np.maximum.at(highest, tests, draws)
+        has_won = draws == highest[tests]
+        chosen[tests[has_won]] = tied[has_won]
+        return chosen
 
-    def retrace(
-        self, keys: Keys, items: NDArray[np.int32], answers: NDArray[np.int8]
-    ) -> NDArray[np.int32]:
-        estimates = np.empty(items.shape, dtype=np.int32)
-        for rows, lanes in self._blocks(keys):
-            latest = lanes.estimates()
-            for step in range(items.shape[1]):
-                lanes.learn(items[rows, step], answers[rows, step])
-                latest = np.where(items[rows, step] >= 0, lanes.estimates(), latest)
-                estimates[rows, step] = latest
-        return estimates
 
-    def _blocks(self, keys: Keys) -> Iterator[tuple[Ints, Lanes]]:
-        tables = self.engine.tables
-        size = (
-            1
-            if self.counts
-            else max(1, BLOCK_CELLS // max(len(tables.members), 4 * tables.plan.size))
-        )
-        for start in range(0, len(keys), size):
-            rows = np.arange(start, min(start + size, len(keys)))
-            yield rows, Lanes(self.engine, self.prior, self.counts, keys[rows])
-
-    def _run(
-        self, rows: Ints, lanes: Lanes, answer: Callable[[Ints, Ints], Any], records: Records
-    ) -> None:
-        records.items[rows] = records.answers[rows] = -1
-        if self.counts:
-            self.counts.totals[common.EXAMINEES] += 1
-
-        def finish(reasons: Ints) -> NDArray[np.bool_]:
-            ended = np.flatnonzero(reasons)
-            if len(ended):
-                done = rows[ended]
-                records.lengths[done], records.reasons[done] = lanes.step, reasons[ended]
-                report = lanes.report(ended)
-                records.estimates[done], records.probabilities[done], records.mastery[done] = report
-                lanes.keep(reasons == 0)
-            return reasons == 0
-
-        while len(rows := rows[finish(lanes.stop_reasons())]):
-            selection_twin.read_counts(lanes)
-            items = selection_twin.choose_items(lanes)
-            while items[0] >= 0 and not selection_twin.admit(lanes, items[0]):
-                items = selection_twin.choose_items(lanes)
-            going = finish(np.where(items < 0, Reason.EXHAUSTED, Reason.GOING))
-            rows, items = rows[going], items[going]
-            if not len(rows):
-                return
-            selection_twin.count_item(lanes, items[0])
-            answers = answer(rows, items)
-            records.items[rows, lanes.step], records.answers[rows, lanes.step] = items, answers
-            lanes.learn(items, answers)
+def run_plan(plan: Plan, weights: Floats) -> Floats:
+    """Return the plan's masses of weights that are tests by profiles, as tests by masses."""
+    work = np.zeros((plan.size, len(weights)))
+    work[: weights.shape[1]] = weights.T
+    for out, left, right, length, first_pair in plan.sums.tolist():
+        if first_pair < 0:
+            sides = [work[start : start + length] for start in (left, right)]
+        else:
+            pairs = plan.pairs[first_pair : first_pair + length].T
+            sides = [
+                work[np.where((start | places) >= 0, start + places, plan.zero)]
+                for start, places in zip((left, right), pairs, strict=True)
+            ]
+        np.add(sides[0], sides[1], out=work[out : out + length])
+    return work[plan.first_mass :].T.copy()

@@ -52,7 +52,7 @@ cdef void blend_with_noise(Lanes lanes, Py_ssize_t lane, double best) noexcept n
 cdef void charge_prices(Lanes lanes, Py_ssize_t lane) noexcept nogil:
     cdef Output scores = &lanes.scores[0]
     cdef Input seen = &lanes.seen[lanes.candidates[0]]
-    cdef double worth, net, price = lanes.totals[PRICE] / (lanes.totals[EXAMINEES] + WARM_UP)
+    cdef double worth, net, price = lanes.totals[PRICE] / (whole_tests(lanes) + 1 + WARM_UP)
     cdef Py_ssize_t place
     need_leaders(lanes)
     worth = exp(DISCOUNT * (progress(lanes, lane) - 1))
@@ -60,6 +60,14 @@ cdef void charge_prices(Lanes lanes, Py_ssize_t lane) noexcept nogil:
     for place in range(lanes.n_candidates):
         net = worth * max(scores[place], 0.0) - price * seen[place]
         scores[place] = net + min(scores[place], 0.0)
+
+
+cdef inline double whole_tests(Lanes lanes) noexcept nogil:
+    """Return how many other tests the items so far amount to; see `Tally.whole_tests`."""
+    cdef double others = lanes.totals[EXAMINEES] - 1
+    if lanes.engine.stop != FIXED:
+        return others
+    return min(others, trunc(lanes.totals[ITEMS_GIVEN] / lanes.engine.max_items))
 
 
 cdef inline double mean_length(Lanes lanes) noexcept nogil:
@@ -70,13 +78,12 @@ cdef inline double mean_length(Lanes lanes) noexcept nogil:
 
 
 cdef inline double overlap_so_far(Lanes lanes) noexcept nogil:
-    cdef double others = lanes.totals[EXAMINEES] - 1
-    return 2 * lanes.totals[SHARED_PAIRS] / max(1.0, lanes.totals[ITEMS_GIVEN] * others)
+    return 2 * lanes.totals[SHARED_PAIRS] / max(1.0, lanes.totals[ITEMS_GIVEN] * whole_tests(lanes))
 
 
 cdef void adjust_price(Lanes lanes, double count) noexcept nogil:
     """Raise the price after an item that many others have seen, and lower it after a fresh one."""
-    cdef double others = lanes.totals[EXAMINEES] - 1
+    cdef double others = whole_tests(lanes)
     cdef double length, even, goal, miss, change
     if others < 1:
         return
@@ -90,6 +97,16 @@ cdef void adjust_price(Lanes lanes, double count) noexcept nogil:
     lanes.totals[PRICE] = min(max(lanes.totals[PRICE], LEAST_PRICE), MOST_PRICE)
 
 
+cdef inline bint admit_and_count(Lanes lanes, Py_ssize_t lane, Py_ssize_t slot) noexcept nogil:
+    """Count a chosen item as given, unless the lottery sets it aside; return whether it is."""
+    if not lanes.counting:
+        return True
+    if not admit(lanes, lane, slot):
+        return False
+    count_item(lanes, lanes.engine.members[slot])
+    return True
+
+
 cdef inline bint admit(Lanes lanes, Py_ssize_t lane, Py_ssize_t slot) noexcept nogil:
     """Hold Sympson-Hetter's lottery for a chosen item: count its selection, or set it aside too."""
     cdef Py_ssize_t item = lanes.engine.members[slot]
@@ -101,7 +118,7 @@ cdef inline bint admit(Lanes lanes, Py_ssize_t lane, Py_ssize_t slot) noexcept n
     passes = lanes.listed or (
         not lanes.closed[lane, slot] & CAPPED
         and lanes.given[item] + TIE < lanes.engine.accept_rate * n_examinees
-        and draw * lanes.selections[item] < lottery_target(lanes, item) * n_examinees
+        and draw * lanes.selections[item] < lottery_target(lanes, item) * (whole_tests(lanes) + 1)
     )
     lanes.selections[item] += 1
     if not passes:
@@ -114,7 +131,7 @@ cdef double lottery_target(Lanes lanes, Py_ssize_t item) noexcept nogil:
     cdef double even, exposure, overlap, goal = lanes.engine.goal
     if not goal or overlap_so_far(lanes) <= goal + TIE:
         return lanes.engine.accept_rate
-    overlap, exposure = overlap_so_far(lanes), lanes.given[item] / lanes.totals[EXAMINEES]
+    overlap, exposure = overlap_so_far(lanes), lanes.given[item] / (whole_tests(lanes) + 1)
     even = min(goal, mean_length(lanes) / lanes.engine.n_in_service)
     if exposure <= even + TIE:
         return lanes.engine.accept_rate

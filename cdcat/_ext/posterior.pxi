@@ -17,9 +17,16 @@ cdef void learn(Lanes lanes) noexcept nogil:
     """Multiply each lane's posterior by the likelihood of its answer, and renew the masses."""
     if lanes.width == 1:
         multiply_likelihoods(lanes, 1)
-        sum_masses(lanes, 1)
     else:
         multiply_likelihoods(lanes, LANES)
+    renew_masses(lanes)
+
+
+cdef void renew_masses(Lanes lanes) noexcept nogil:
+    """Sum the posterior onto the cells, and forget what was found from the old one."""
+    if lanes.width == 1:
+        sum_masses(lanes, 1)
+    else:
         sum_masses(lanes, LANES)
     lanes.know_leaders = lanes.know_estimates = lanes.know_bounds = False
 

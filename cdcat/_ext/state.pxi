@@ -149,6 +149,16 @@ cdef class Lanes:
             begin_test(self, lane, 0)
             reopen_items(self, lane)
 
+    def offer(self, Py_ssize_t item):
+        """Count the item that the first lane last chose, or set it aside and return False."""
+        self.check_item(item)
+        return admit_and_count(self, 0, self.engine.slots[item])
+
+    cdef int check_item(self, Py_ssize_t item) except -1:
+        if not 0 <= item < self.engine.n_items:
+            raise IndexError(item)
+        return 0
+
 
 cdef inline void reopen_items(Lanes lanes, Py_ssize_t lane) noexcept nogil:
     memcpy(&lanes.closed[lane, 0], &lanes.engine.retired[0], lanes.engine.n_items)

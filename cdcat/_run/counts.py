@@ -6,10 +6,8 @@ import copy
 import threading
 from typing import Any
 
-import numpy as np
-
 from cdcat._bank.bank import ItemBank, require_bank
-from cdcat._ext.common import DEAD_ENDS, EXAMINEES, FIRST_PRICE, PRICE, Counts, Floats, Ints
+from cdcat._ext.common import DEAD_ENDS, EXAMINEES, Counts, Floats, Ints
 from cdcat._run.metrics import exposure_metrics
 
 
@@ -22,8 +20,7 @@ class ExposureCounts:
 
     def __init__(self, bank: ItemBank) -> None:
         self.bank = require_bank(bank)
-        self.tally = Counts(np.zeros(len(bank), np.int64), np.zeros(len(bank)), np.zeros(PRICE + 1))
-        self.tally.totals[PRICE] = FIRST_PRICE
+        self.tally = Counts.empty(len(bank))
         self.lock = threading.RLock()
 
     @property

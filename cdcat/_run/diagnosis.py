@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from html import escape
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from cdcat._bank.bank import ItemBank
+from cdcat._design import returned
 from cdcat._design.design import Design
 from cdcat._design.stopping import AttributeThreshold
-from cdcat._run.evidence import DEFAULT_CERTAINTY, attribute_columns
+from cdcat._ext.common import Floats
+from cdcat._run.evidence import DEFAULT_CERTAINTY, Integers, attribute_columns
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -52,6 +54,8 @@ class Diagnosis:
         The scored items of this test.
     certainty : float
         How probable mastery, or its absence, must be for `status` to say so.
+    measures : dict
+        Further numbers that the design's index reports, such as `theta`.
     """
 
     profile: str
@@ -64,6 +68,7 @@ class Diagnosis:
     n_answered: int
     n_skipped: int
     certainty: float
+    measures: dict[str, float] = field(default_factory=dict)
 
     def to_dict(self) -> dict[str, Any]:
         """Return every field, as JSON holds it."""
@@ -93,6 +98,8 @@ class Diagnosis:
         if others := [profile for profile in self.tied_profiles if profile != self.profile]:
             more = f" and {len(others) - SHOWN_TIES:,} more" if len(others) > SHOWN_TIES else ""
             notes.append(f"The answers fit {', '.join(others[:SHOWN_TIES])}{more} just as well.")
+        if self.measures:
+            notes.append(", ".join(f"{name} {value:.3g}" for name, value in self.measures.items()))
         return [*notes, length]
 
     def __repr__(self) -> str:
@@ -148,7 +155,18 @@ def diagnosis_table(
     mastery = np.reshape([[*one.mastery.values()] for one in found], shape)
     evidence = np.reshape([[*one.evidence.values()] for one in found], (*shape, 2))
     columns |= attribute_columns(bank, mastery, evidence[..., 0], evidence[..., 1], certainty)
+    for name in next(iter(found)).measures if found else ():
+        columns[name] = [one.measures[name] for one in found]
     return pd.DataFrame(columns, pd.Index(list(diagnoses), name="examinee"))
+
+
+def measures_of(
+    bank: ItemBank, design: Design, items: Integers, answers: Integers
+) -> dict[str, Floats]:
+    """Return what the design's index reports of tests with these steps, with one value per test."""
+    if isinstance(design.index, str):
+        return {}
+    return returned.measures(design.parts.scoring, bank, items, answers)
 
 
 def default_certainty(design: Design) -> float:

@@ -12,11 +12,9 @@ from numpy.typing import NDArray
 from cdcat._bank.bank import MAX_ANSWER_CELLS, ItemBank
 from cdcat._bank.profiles import attribute_bits, to_matrix
 from cdcat._design.design import Design
-from cdcat._engine.batch import side_by_side
-from cdcat._engine.seeds import examinee_keys
-from cdcat._engine.step import LiveTest, prepare
+from cdcat._engine.retrace import Retraced
 from cdcat._ext.common import Floats, Ints, Reason, Records
-from cdcat._run.diagnosis import default_certainty
+from cdcat._run.diagnosis import default_certainty, measures_of
 from cdcat._run.evidence import attribute_columns, count_evidence
 from cdcat._run.metrics import exposure_metrics, length_metrics
 from cdcat._util.options import whole_number
@@ -129,15 +127,11 @@ class Result:
         """Return the accuracy had every test been cut after 1, 2, ... items."""
         import pandas as pd
 
-        truth, prepared = self._truth_needed(), prepare(self.bank, self._estimating_design)
-        wide = side_by_side(prepared, len(self))
-        batch = prepared.kernels.Batch(prepared.engine, prepared.prior, None, wide)
+        truth, profiles = self._truth_needed(), self.bank.layout.space.masks
         totals = np.zeros((2, self.answers.shape[1]))
         weights = np.ones(len(self)) if self.weights is None else self.weights
-        for rows in self._chunks():
-            keys = examinee_keys(self.seed, rows.start, len(truth[rows]))
-            places = batch.retrace(keys, self.item_positions[rows], self.answers[rows])
-            n_wrong = np.bitwise_count(prepared.tables.profiles[places] ^ truth[rows, None])
+        for rows, places in self._retraced.estimates():
+            n_wrong = np.bitwise_count(profiles[places] ^ truth[rows, None])
             totals += weights[rows] @ (n_wrong > 0), weights[rows] @ n_wrong
         pccr, accr = 1 - totals / weights.sum() / [[1], [len(self.bank.attributes)]]
         index = pd.RangeIndex(1, len(pccr) + 1, name="length")
@@ -159,13 +153,22 @@ class Result:
         import pandas as pd
 
         row = whole_number(examinee, "examinee", 0, len(self) - 1, DataError)
-        test = LiveTest(self.bank, self._estimating_design, key=0)
-        history = [test.kernel.report()[2]]
-        for step in range(self.lengths[row]):
-            test.record(int(self.item_positions[row, step]), int(self.answers[row, step]))
-            history.append(test.kernel.report()[2])
+        history = self._retraced.mastery(row)
         index = pd.RangeIndex(len(history), name="length")
         return pd.DataFrame(history, index=index, columns=list(self.bank.attributes))
+
+    def posteriors(self) -> pd.DataFrame:
+        """Return the final posteriors, as examinees by `bank.profiles`."""
+        import pandas as pd
+
+        masks = self.bank.layout.space.masks
+        if len(self) * len(masks) > MAX_ANSWER_CELLS:
+            raise LimitError(
+                f"a table of {len(self):,} examinees by {len(masks):,} profiles is past the limit "
+                f"of {MAX_ANSWER_CELLS:,} cells; run several smaller simulations"
+            )
+        columns = pd.Index(self._labels(masks), name="profile")
+        return pd.DataFrame(self._retraced.posteriors(), self._index(), columns, copy=False)
 
     def responses(self) -> pd.DataFrame:
         """Return the answers as examinees by items, with NaN where an item was not given."""
@@ -200,6 +203,11 @@ class Result:
         )
         certainty = default_certainty(self.design)
         columns |= attribute_columns(self.bank, self.mastery, *evidence, certainty)
+        measures = [
+            measures_of(self.bank, self.design, self.item_positions[rows], self.answers[rows])
+            for rows in self._chunks()
+        ]
+        columns |= {name: np.concatenate([own[name] for own in measures]) for name in measures[0]}
         return pd.DataFrame(columns, index=self._index())
 
     @cached_property
@@ -212,9 +220,8 @@ class Result:
         return self._masks ^ self._truth_needed()
 
     @property
-    def _estimating_design(self) -> Design:
-        index = self.design.index if isinstance(self.design.index, str) else "gdi"
-        return Design(index=index, max_items=1, estimator=self.design.estimator)
+    def _retraced(self) -> Retraced:
+        return Retraced(self.bank, self.design, self.seed, self.item_positions, self.answers)
 
     def _truth_needed(self) -> Ints:
         if self._true_masks is None:

@@ -6,8 +6,9 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
-from cdcat._design.design import Design, IndexFunction, require_design
+from cdcat._design.design import Design, require_design
 from cdcat._design.identity import marks_differ
+from cdcat._design.naming import IndexLike
 from cdcat._run.background import NO_PILOT, SKIPPED, Pilot, Steps
 from cdcat.errors import SessionError
 
@@ -92,7 +93,7 @@ def steps_of(state: dict[str, Any]) -> Steps:
     return steps
 
 
-def design_of(state: dict[str, Any], given: Design | None, index: IndexFunction | None) -> Design:
+def design_of(state: dict[str, Any], given: Design | None, index: IndexLike | None) -> Design:
     saved = state["design"]
     if given is not None:
         if index is not None:

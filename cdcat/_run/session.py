@@ -11,9 +11,11 @@ import numpy as np
 
 from cdcat._bank.bank import ItemBank, require_bank
 from cdcat._bank.groups import warn_if_undiagnosable
-from cdcat._design.design import Design, IndexFunction, require_design
+from cdcat._design.design import Design, require_design
+from cdcat._design.estimators import MLE
+from cdcat._design.naming import IndexLike
+from cdcat._engine.live import NO_ITEMS, Beginning, LiveTest, live_test
 from cdcat._engine.seeds import checked_seed
-from cdcat._engine.step import NO_ITEMS, LiveTest
 from cdcat._engine.tables import floored_prior
 from cdcat._ext.common import TIE, Reason
 from cdcat._run import saved
@@ -28,7 +30,7 @@ from cdcat._run.background import (
     examinee_key,
 )
 from cdcat._run.counts import ExposureCounts
-from cdcat._run.diagnosis import Diagnosis, default_certainty
+from cdcat._run.diagnosis import Diagnosis, default_certainty, measures_of
 from cdcat._run.evidence import Integers, count_evidence, statuses
 from cdcat._run.results import STOP_REASONS
 from cdcat._util.options import real_number
@@ -108,7 +110,9 @@ class Session:
         reason = Reason.EXHAUSTED if self._exhausted else self._test.stop_reason()
         answers = [self._steps[item] for item in self._steps if item not in self._pilot.members]
         profile, probability, mastery = self._estimate(self._test)
-        answered, right = self._evidence()
+        items, scored = self._scored_answers()
+        answered, right = count_evidence(self.bank, 1, np.zeros_like(items), items, scored)
+        measures = measures_of(self.bank, self.design, items[None], scored[None])
         [status] = statuses(self.bank, np.array([[*mastery.values()]]), answered, certainty)
         evidence = zip(answered[0].tolist(), right[0].tolist(), strict=True)
         return Diagnosis(
@@ -122,6 +126,7 @@ class Session:
             n_answered=answers.count(0) + answers.count(1),
             n_skipped=answers.count(SKIPPED),
             certainty=certainty,
+            measures={name: float(values[0]) for name, values in measures.items()},
         )
 
     def history(self) -> list[Step]:
@@ -162,14 +167,14 @@ class Session:
         bank: ItemBank,
         counts: ExposureCounts | None = None,
         *,
-        index: IndexFunction | None = None,
+        index: IndexLike | None = None,
         design: Design | None = None,
         pilot_items: Iterable[object] | None = None,
     ) -> Self:
         """Continue a saved test, on the same bank. Nothing is counted again.
 
-        `index` supplies your own index function again. A long `design` or list of `pilot_items` is
-        saved only as a digest, and must be passed again too.
+        `design` supplies your own parts again, or `index` an index alone. A long `design` or list
+        of `pilot_items` is saved only as a digest, and must be passed again too.
         """
         state = saved.load(text)
         if state["bank"] != require_bank(bank).fingerprint:
@@ -250,9 +255,8 @@ class Session:
         closed = [places[item] for item in (*self._excluded, *self._pilot.items) if item in places]
         arrays = None if self.counts is None else self.counts.tally
         excluded = np.array(closed, dtype=np.int64) if closed else NO_ITEMS
-        test = LiveTest(
-            self.bank, self.design, self._key, arrays, prior, excluded, given, set_aside
-        )
+        beginning = Beginning(self._key, arrays, prior, excluded, given, set_aside)
+        test = live_test(self.bank, self.design, beginning)
         for item, answer in answers.items():
             if item not in self._pilot.members:
                 test.record(places[item], answer, False)
@@ -261,7 +265,7 @@ class Session:
     def _offer(self) -> None:
         test, item = self._test, None
         if not self._counted:
-            test.kernel.enrol()
+            test.enrol()
             self._counted = True
         if self._pilot.rate and not test.stop_reason():
             retired = compress(self._items, self.bank.retired) if self.bank.retired.any() else ()
@@ -285,26 +289,27 @@ class Session:
         self._pending, self._steps[pending] = None, answer
 
     def _estimate(self, test: LiveTest) -> tuple[str, float, dict[str, float]]:
-        place, probability, mastery = test.kernel.report()
+        place, probability, mastery = test.report()
         space = self.bank.layout.space
         by_name = dict(zip(self.bank.attributes, mastery.tolist(), strict=True))
         return space.label(int(space.masks[place])), float(probability), by_name
 
-    def _evidence(self) -> tuple[Integers, Integers]:
-        """Count the answers that the diagnosis rests on, the earlier ones included."""
+    def _scored_answers(self) -> tuple[Integers, Integers]:
+        """Return the items and answers that the diagnosis rests on, the earlier ones included."""
         scored = [
-            (0, self._places[item], answer)
+            (self._places[item], answer)
             for item, answer in (self._background.answers | self._steps).items()
             if answer in (0, 1) and item not in self._pilot.members
         ]
-        return count_evidence(self.bank, 1, *np.array(scored, dtype=np.intp).reshape(-1, 3).T)
+        items, answers = np.array(scored, dtype=np.intp).reshape(-1, 2).T
+        return items, answers
 
     def _tied_profiles(self) -> tuple[str, ...]:
-        kernel, space, prior = self._test.kernel, self.bank.layout.space, self._background.prior
-        fits = kernel.posterior()
-        if self.design.estimator == "mle":
+        test, space, prior = self._test, self.bank.layout.space, self._background.prior
+        fits = test.posterior()
+        if isinstance(self.design.parts.estimator, MLE):
             fits = fits / floored_prior(self.bank.prior if prior is None else prior)
-        own = fits[kernel.report()[0]]
+        own = fits[test.report()[0]]
         tied = space.masks[np.abs(fits - own) <= TIE * own]
         return tuple(map(space.label, tied.tolist())) if len(tied) > 1 else ()
 

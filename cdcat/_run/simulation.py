@@ -4,17 +4,20 @@ import warnings
 from collections.abc import Mapping
 from numbers import Number
 from operator import length_hint
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cdcat._bank.bank import ItemBank, require_bank
 from cdcat._bank.groups import kernel_items, warn_if_undiagnosable
 from cdcat._bank.profiles import examinee_masks
-from cdcat._design.design import Design, IndexFunction, require_design
-from cdcat._engine.batch import Answers, Progress, Run, Simulated, refuse_oversized
+from cdcat._design.design import Design, require_design
+from cdcat._design.naming import IndexLike
+from cdcat._engine.batch import Progress, Run, refuse_oversized
+from cdcat._engine.drivers import Answers, Simulated
+from cdcat._engine.running import Running
 from cdcat._engine.seeds import ProfileSampler, checked_seed
-from cdcat._engine.step import custom_scores, prepare
+from cdcat._engine.step import first_scores
 from cdcat._ext.common import Floats, Ints, Items
 from cdcat._run.counts import ExposureCounts
 from cdcat._run.results import Result
@@ -31,6 +34,13 @@ from cdcat.errors import CdcatWarning, DataError, DesignError
 from cdcat.exposure import Priced, SympsonHetter
 
 
+class _Options(NamedTuple):
+    seed: int | None
+    threads: int | None
+    progress: Progress
+    at_once: int
+
+
 def simulate(
     bank: ItemBank,
     design: Design,
@@ -40,6 +50,7 @@ def simulate(
     *,
     true_bank: ItemBank | None = None,
     weights: Any = None,
+    at_once: int = 1,
     progress: Progress = False,
 ) -> Result:
     """Give adaptive tests to simulated examinees.
@@ -51,6 +62,7 @@ def simulate(
     true_bank: the items as they really behave, if `bank` only estimates them. The answers and the
         drawn profiles come from it.
     weights: one positive weight per examinee, for accuracy and length.
+    at_once: how many examinees sit together, take each step in turn and share the exposure counts.
     progress: show a progress bar on long runs. A function is instead called with the number of
         tests in each chunk that ends, and may raise to stop the run.
     """
@@ -73,7 +85,8 @@ def simulate(
         checked = _by_examinee(checked, weights, examinees, "weights")
     warn_if_undiagnosable(bank)
     labels = examinees.index if is_pandas(examinees) else None
-    return _run(bank, design, answers, answers.truth, seed, threads, progress, labels, checked)
+    options = _Options(seed, threads, progress, at_once)
+    return _run(bank, design, answers, answers.truth, options, labels, checked)
 
 
 def replay(
@@ -84,12 +97,14 @@ def replay(
     threads: int | None = None,
     *,
     truth: Any = None,
+    at_once: int = 1,
     progress: bool = False,
 ) -> Result:
     """Give adaptive tests that take their answers from a record, as a DataFrame or a file.
 
     Columns are matched to the bank by item ID, and only answered items are eligible. `truth`, the
-    examinees' profiles in the same order, adds accuracy to the result.
+    examinees' profiles in the same order, adds accuracy to the result. The other options are
+    those of `simulate`.
     """
     from cdcat.files import read_responses  # it loads pandas, which `simulate` does without
 
@@ -105,11 +120,11 @@ def replay(
             raise DataError(f"truth has {len(masks)} profiles for {len(frame)} examinees")
         masks = _by_examinee(masks, truth, frame, "truth")
     warn_if_undiagnosable(bank)
-    return _run(bank, design, recorded, masks, seed, threads, progress, frame.index)
+    return _run(bank, design, recorded, masks, _Options(seed, threads, progress, at_once), frame.index)
 
 
 def item_scores(
-    bank: ItemBank, posterior: Any, index: str | IndexFunction = "gdi", seed: int = 0
+    bank: ItemBank, posterior: Any, index: IndexLike = "gdi", seed: int = 0
 ) -> Floats:
     """Return every item's index for a posterior, given in the order of `bank.profiles` or labelled.
 
@@ -118,14 +133,10 @@ def item_scores(
     design = Design(index=index, max_items=1)
     space = require_bank(bank).layout.space
     masses = space.distribution(posterior, "posterior", complete=False, error=DataError)
-    if not isinstance(design.index, str):
-        return custom_scores(design.index, bank, masses)
     if design.index == "random":
         raise DesignError("the index 'random' has no scores: every item is equally likely")
-    prepared = prepare(bank, design)
-    return prepared.kernels.Test(
-        prepared.engine, masses, None, checked_seed(seed) + 1
-    ).item_scores()
+    keys = np.array([checked_seed(seed) + 1], dtype=np.uint64)
+    return first_scores(Running(bank, design, keys, prior=masses))
 
 
 def _run(
@@ -133,18 +144,17 @@ def _run(
     design: Design,
     answers: Answers,
     truth: Ints | None,
-    seed: int | None,
-    threads: int | None,
-    progress: Progress,
+    options: _Options,
     labels: Any,
     weights: Floats | None = None,
 ) -> Result:
-    seed = checked_seed(seed)
+    seed, progress = checked_seed(options.seed), options.progress
+    at_once = whole_number(options.at_once, "at_once")
     if not callable(progress):
         progress = true_or_false(progress, "progress")
     counts = ExposureCounts(bank) if design.needs_counts else None
-    run = Run(bank, design, answers, seed, counts.tally if counts else None)
-    records = run.execute(thread_count(threads), progress)
+    run = Run(bank, design, answers, seed, counts.tally if counts else None, at_once)
+    records = run.execute(thread_count(options.threads), progress)
     if counts and isinstance(design.exposure, Priced | SympsonHetter):
         _warn_if_goal_missed(design.exposure, counts)
     dead_ends = counts.dead_ends if counts else 0

@@ -13,7 +13,7 @@ import numpy as np
 
 from cdcat._bank.bank import ItemBank
 from cdcat._design.design import Design
-from cdcat._engine.step import prepare
+from cdcat._engine.prepared import prepare
 from cdcat._run.session import Session
 from cdcat._util.disk import as_path, naming, read_bytes
 from cdcat._util.options import some

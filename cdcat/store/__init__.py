@@ -8,7 +8,8 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Self
 
 from cdcat._bank.bank import ItemBank
-from cdcat._design.design import Design, IndexFunction
+from cdcat._design.design import Design
+from cdcat._design.naming import IndexLike
 from cdcat.store._errors import StoreError
 from cdcat.store._forks import between_forks
 
@@ -44,7 +45,7 @@ class Store:
         seed: int | None = None,
         pilot_items: Iterable[object] = (),
         pilot_rate: float | None = None,
-        index: IndexFunction | None = None,
+        index: IndexLike | None = None,
     ) -> Exam:
         """Create an exam, or open it if whatever is given matches what is stored.
 

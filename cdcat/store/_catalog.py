@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import sqlalchemy as sql
 
 from cdcat._bank.bank import ItemBank, require_bank
-from cdcat._design.design import Design, IndexFunction, require_design
+from cdcat._design.design import Design, require_design
 from cdcat._design.identity import marks_differ
+from cdcat._design.naming import IndexLike
 from cdcat._engine.seeds import checked_seed
 from cdcat._run.background import Pilot, checked_id
 from cdcat._run.counts import ExposureCounts
@@ -68,7 +69,7 @@ class Catalog:
         seed: int | None,
         pilot_items: Iterable[object],
         pilot_rate: float | None,
-        index: IndexFunction | None,
+        index: IndexLike | None,
     ) -> Exam:
         name, pilot = checked_id(name, "the exam's name"), Pilot(pilot_items, pilot_rate)
         if design is not None and index is not None:

@@ -16,7 +16,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cdcat._bank.bank import ItemBank
-from cdcat._design.design import Design, IndexFunction
+from cdcat._design.design import Design
+from cdcat._design.naming import IndexLike
 from cdcat._run.simulation import item_scores
 
 LIBRARIES = sys.stdlib_module_names | {"cdcat", "numpy", "pandas", "scipy"}
@@ -47,7 +48,7 @@ def design_digest(design: Design) -> Digest:
     return code_digest([getattr(design, field.name) for field in dataclasses.fields(design)])
 
 
-def score_digest(index: IndexFunction, bank: ItemBank) -> str:
+def score_digest(index: IndexLike, bank: ItemBank) -> str:
     """Digest an index's scores on some posteriors, to notice a change in a file that it reads."""
     rng, digest = np.random.default_rng(0), hashlib.sha256()
     for sharpness in (0, 1, 4, 16):

@@ -182,7 +182,7 @@ class Study:
                     yield cell, ""
                     continue
                 text = identity + digests[label].text
-                if callable(design.index):
+                if design.own_code and not isinstance(design.index, str):
                     with located(cell.name):
                         text += score_digest(design.index, setting.bank)
                 key = hashlib.sha256(text.encode()).hexdigest()

@@ -1,0 +1,349 @@
+"""The built-in indices. Each class holds its formula; those with `kernel_options` are compiled too.
+
+π is the posterior, p an item's chance of success by profile, E the mean under π, α̂ the estimate,
+p̂ the value of p there, D(u, v) = KL(p_u ‖ p_v), and h the number of attributes in which two
+profiles differ. docs/methods.md gives the sources.
+"""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cdcat._bank.bank import ItemBank
+from cdcat._bank.levels import Around, bank_levels
+from cdcat._bank.pairs import all_pairs, neighbours
+from cdcat._bank.two_parameter import two_parameter_items
+from cdcat._design.naming import IndexLike, as_index, checked_index
+from cdcat._ext.common import Floats, IndexCode, Ints
+from cdcat._util.options import shown, whole_number
+from cdcat.constraints import Counts, counts_by_label, frozen_counts
+from cdcat.errors import DesignError
+from cdcat.parts import Index, State
+
+
+class _FromLeader(Index):
+    """An index whose terms are measured from the likeliest profile, which keeps their digits."""
+
+    def references(self, state: State) -> Ints:
+        return state.posterior.argmax(axis=1)
+
+    @abstractmethod
+    def formula(self, around: Around) -> Floats:
+        """Return the scores of tests that share their reference profile."""
+
+    def scores(self, state: State) -> Floats:
+        levels, references = bank_levels(state.bank), self.references(state)
+        scores = np.empty((len(state), len(state.bank)))
+        for reference in set(references.tolist()):
+            for tests in levels.batches(np.flatnonzero(references == reference)):
+                scores[tests] = self.formula(Around(levels, reference, state.posterior[tests]))
+        return np.maximum(scores, 0, out=scores)
+
+
+class _FromEstimate(_FromLeader):
+    """An index that is defined by the design's estimate."""
+
+    def references(self, state: State) -> Ints:
+        return state.estimate
+
+
+class GDI(_FromLeader):
+    """The G-DINA discrimination index: Var(p)."""
+
+    name = "gdi"
+
+    def formula(self, around: Around) -> Floats:
+        gap = around.gap(around.levels.success)
+        return around.mean(gap**2) - around.mean(gap) ** 2
+
+    def kernel_options(self, bank: ItemBank) -> dict[str, Any]:
+        return {"index_code": IndexCode.GDI}
+
+
+class PWKL(_FromEstimate):
+    """Posterior-weighted Kullback-Leibler information: Σ π_c D(α̂, c)."""
+
+    name = "pwkl"
+
+    def formula(self, around: Around) -> Floats:
+        return around.mean(around.divergence())
+
+    def kernel_options(self, bank: ItemBank) -> dict[str, Any]:
+        return {"index_code": IndexCode.PWKL}
+
+
+class MPWKL(_FromLeader):
+    """Modified PWKL: Σ π_u π_v D(u, v), which equals Cov(p, logit p)."""
+
+    name = "mpwkl"
+
+    def formula(self, around: Around) -> Floats:
+        gap = around.gap(around.levels.success)
+        odds_gap = around.gap(around.levels.log_success - around.levels.log_failure)
+        return around.mean(gap * odds_gap) - around.mean(gap) * around.mean(odds_gap)
+
+    def kernel_options(self, bank: ItemBank) -> dict[str, Any]:
+        return {"index_code": IndexCode.MPWKL}
+
+
+class KL(_FromEstimate):
+    """Kullback-Leibler information: Σ D(α̂, c)."""
+
+    name = "kl"
+
+    def formula(self, around: Around) -> Floats:
+        return around.levels.summing(np.ones_like(around.posterior[:1]))(around.divergence())
+
+    def kernel_options(self, bank: ItemBank) -> dict[str, Any]:
+        return {"index_code": IndexCode.KL}
+
+
+class MI(_FromLeader):
+    """Mutual information: E KL(p ‖ E p), which is E KL(p ‖ r) − KL(E p ‖ r) for any r."""
+
+    name = "mi"
+
+    def formula(self, around: Around) -> Floats:
+        levels = around.levels
+        gap, log_odds = around.gap(levels.success), levels.log_success - levels.log_failure
+        negentropy = levels.success * levels.log_success + levels.failure * levels.log_failure
+        scores = around.mean(around.gap(negentropy) - gap * around.own(log_odds)[levels.items])
+        shift = around.mean(gap)
+        success, failure = around.own(levels.success), around.own(levels.failure)
+        scores -= (success + shift) * np.log1p(shift / success)
+        scores -= (failure - shift) * np.log1p(-shift / failure)
+        return scores
+
+    def kernel_options(self, bank: ItemBank) -> dict[str, Any]:
+        return {"index_code": IndexCode.MI}
+
+
+# The least expected Shannon entropy and the largest Jensen-Shannon divergence pick as MI does.
+Index.built_in.update(she=MI, jsd=MI)
+
+
+class Random(Index):
+    """Every open item is equally likely."""
+
+    name = "random"
+
+    def scores(self, state: State) -> Floats:
+        return np.ones((len(state), len(state.bank)))
+
+    def kernel_options(self, bank: ItemBank) -> dict[str, Any]:
+        return {"index_code": IndexCode.RANDOM}
+
+
+class HKL(_FromEstimate):
+    """Hybrid Kullback-Leibler information: Σ π_c D(α̂, c) / h(α̂, c), over every c but α̂."""
+
+    name = "hkl"
+
+    def formula(self, around: Around) -> Floats:
+        weights = around.posterior / np.maximum(around.distances(), 1)  # D(α̂, α̂) is 0
+        return around.levels.summing(weights)(around.divergence())
+
+
+class Gini(_FromLeader):
+    """The expected fall in 1 − Σ π², which is Σ π² (p − E p)² / (E p (1 − E p))."""
+
+    name = "gini"
+
+    def formula(self, around: Around) -> Floats:
+        levels, squares = around.levels, around.posterior**2
+        gap, total = around.gap(levels.success), levels.summing(squares)
+        shift = around.mean(gap)
+        spread = total(gap**2) - 2 * shift * total(gap) + shift**2 * squares.sum(axis=1)[:, None]
+        return spread / (around.own(levels.success) + shift) / (around.own(levels.failure) - shift)
+
+
+class CDI(Index):
+    """The cognitive diagnostic index: Σ D(u, v) / h(u, v), over Σ 1 / h(u, v). No answer moves it."""
+
+    name = "cdi"
+
+    def check_bank(self, bank: ItemBank) -> None:
+        all_pairs(bank)
+
+    def scores(self, state: State) -> Floats:
+        return _for_every_test(self, state)
+
+    def formula(self, bank: ItemBank, posterior: Floats) -> Floats:
+        pairs = all_pairs(bank)
+        return pairs.weighted(posterior, 1 / pairs.distances / (2 / pairs.distances).sum())
+
+
+class ACDI(Index):
+    """The attribute-level CDI: Σ D(u, v) over h(u, v) = 1, divided by 2^K. No answer moves it."""
+
+    name = "acdi"
+
+    def check_bank(self, bank: ItemBank) -> None:
+        neighbours(bank)
+
+    def scores(self, state: State) -> Floats:
+        return _for_every_test(self, state)
+
+    def formula(self, bank: ItemBank, posterior: Floats) -> Floats:
+        pairs = neighbours(bank)
+        return pairs.weighted(posterior, np.full(len(pairs.u), 0.5 ** len(bank.attributes)))
+
+
+class PWCDI(CDI):
+    """Posterior-weighted CDI: CDI with π_u π_v D(u, v) in place of D(u, v)."""
+
+    name = "pwcdi"
+
+    def scores(self, state: State) -> Floats:
+        return self.formula(state.bank, state.posterior)
+
+
+class PWACDI(ACDI):
+    """Posterior-weighted ACDI: ACDI with π_u π_v D(u, v) in place of D(u, v)."""
+
+    name = "pwacdi"
+
+    def scores(self, state: State) -> Floats:
+        return self.formula(state.bank, state.posterior)
+
+
+def _for_every_test(index: CDI | ACDI, state: State) -> Floats:
+    """Return an index's formula with a weight of 1 on every profile."""
+    bank, ones = state.bank, np.ones((1, len(state.prior)))
+    return bank.derived(type(index), lambda: index.formula(bank, ones)).repeat(len(state), axis=0)
+
+
+class _Combined(Index):
+    """An index that is built on others."""
+
+    @abstractmethod
+    def inner(self) -> Iterable[IndexLike]:
+        """Return those others."""
+
+    @property
+    def needs_counts(self) -> bool:
+        return any(as_index(index).needs_counts for index in self.inner())
+
+    def check_bank(self, bank: ItemBank) -> None:
+        for index in self.inner():
+            as_index(index).check_bank(bank)
+
+    def measures(
+        self, bank: ItemBank, items: NDArray[np.integer], answers: NDArray[np.integer]
+    ) -> dict[str, Floats]:
+        found = (as_index(index).measures(bank, items, answers) for index in self.inner())
+        return {name: values for measures in found for name, values in measures.items()}
+
+
+@dataclass(frozen=True)
+class Staged(_Combined):
+    """One index after another: `Staged({0: "mi", 5: "pwkl"})` turns to PWKL after five items."""
+
+    name = "staged"
+    stages: Mapping[int, IndexLike] | tuple[tuple[int, IndexLike], ...]
+
+    def __post_init__(self) -> None:
+        given = self.stages
+        if isinstance(given, tuple) and all(isinstance(p, tuple) and len(p) == 2 for p in given):
+            given = dict(given)
+        if not isinstance(given, Mapping):
+            raise DesignError(f"stages must map steps to indices, not {shown(given)}")
+        stages = {_step_number(step): checked_index(index) for step, index in given.items()}
+        if 0 not in stages or len(stages) < len(given):
+            raise DesignError("stages must give the index for step 0, and name no step twice")
+        vars(self)["stages"] = tuple(sorted(stages.items()))
+
+    def inner(self) -> Iterable[IndexLike]:
+        return dict(self.stages).values()
+
+    def scores(self, state: State) -> Floats:
+        stages = dict(self.stages)
+        return state.scores(stages[max(step for step in stages if step <= state.step)])
+
+
+def _step_number(step: object) -> int:
+    if isinstance(step, str) and step.isdecimal() and len(step) < 10:  # a key of JSON or TOML
+        step = int(step)
+    return whole_number(step, "a stage's step", 0, error=DesignError)
+
+
+@dataclass(frozen=True)
+class Balanced(_Combined):
+    """Favours the attributes that are short of `minimum` items, which may map names to counts.
+
+    With b_k of B_k items given, the index is multiplied by max(0, (B_k − b_k) / B_k) for each of an
+    item's attributes. Where that leaves no open item above 0, the index stands alone.
+    """
+
+    name = "balanced"
+    index: IndexLike = "gdi"
+    minimum: Counts = 1
+
+    def __post_init__(self) -> None:
+        vars(self).update(
+            index=checked_index(self.index), minimum=frozen_counts(self.minimum, "minimum")
+        )
+
+    def inner(self) -> Iterable[IndexLike]:
+        return [self.index]
+
+    def check_bank(self, bank: ItemBank) -> None:
+        super().check_bank(bank)
+        self._minima(bank)
+
+    def scores(self, state: State) -> Floats:
+        q, minima, plain = state.bank.q, self._minima(state.bank), state.scores(self.index)
+        shortfalls = np.maximum(minima - q[state.items].sum(axis=1), 0) / np.maximum(minima, 1)
+        if not shortfalls.any():
+            return plain
+        balanced = plain.copy()
+        for shortfall, needs_it in zip(shortfalls.T, q.T == 1, strict=True):
+            balanced[:, needs_it] *= shortfall[:, None]
+        return np.where(((balanced > 0) & state.open).any(axis=1, keepdims=True), balanced, plain)
+
+    def _minima(self, bank: ItemBank) -> Ints:
+        minima = counts_by_label(self.minimum, bank.attributes, "attribute")
+        return np.array([minima.get(attribute, 0) for attribute in bank.attributes])
+
+
+@dataclass(frozen=True)
+class DualObjective(_Combined):
+    """Learns an overall ability θ too: the index times ∫ D(θ̂, θ) dθ, over θ̂ ± 3 / √t after t items.
+
+    `discrimination` and `difficulty` name the columns of the bank's metadata that hold each item's
+    2PL parameters. The diagnosis reports θ̂ and its standard error, as `theta` and `theta_se`.
+    """
+
+    name = "dual"
+    index: IndexLike = "gdi"
+    discrimination: str = "a"
+    difficulty: str = "b"
+
+    def __post_init__(self) -> None:
+        vars(self)["index"] = checked_index(self.index)
+        for column in (self.discrimination, self.difficulty):
+            if not isinstance(column, str):
+                raise DesignError(f"name a column of the item metadata, not {shown(column)}")
+
+    def inner(self) -> Iterable[IndexLike]:
+        return [self.index]
+
+    def check_bank(self, bank: ItemBank) -> None:
+        super().check_bank(bank)
+        two_parameter_items(bank, self.discrimination, self.difficulty)
+
+    def scores(self, state: State) -> Floats:
+        items = two_parameter_items(state.bank, self.discrimination, self.difficulty)
+        theta, _ = items.ability(state.items, state.answers)
+        return state.scores(self.index) * items.information(theta, 3 / max(state.step, 1) ** 0.5)
+
+    def measures(
+        self, bank: ItemBank, items: NDArray[np.integer], answers: NDArray[np.integer]
+    ) -> dict[str, Floats]:
+        parameters = two_parameter_items(bank, self.discrimination, self.difficulty)
+        theta, error = parameters.ability(items, answers)
+        return super().measures(bank, items, answers) | {"theta": theta, "theta_se": error}

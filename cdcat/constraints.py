@@ -128,7 +128,5 @@ def counts_by_label(counts: Counts | None, labels: Iterable[str], name: str) -> 
         return dict.fromkeys(labels, counts)
     chosen = dict(counts or ())
     for label in chosen.keys() - set(labels):
-        raise DesignError(
-            f"the bank has no {name} {label!r}{suggestion(label, labels)}"
-        )
+        raise DesignError(f"the bank has no {name} {label!r}{suggestion(label, labels)}")
     return chosen

@@ -162,7 +162,7 @@ class Gini(_FromLeader):
 
 
 class CDI(Index):
-    """The cognitive diagnostic index: Σ D(u, v) / h(u, v), over Σ 1 / h(u, v). No answer moves it."""
+    """The cognitive diagnostic index: Σ D(u, v) / h(u, v), over Σ 1 / h(u, v)."""
 
     name = "cdi"
 

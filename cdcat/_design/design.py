@@ -192,8 +192,11 @@ def _supplied_index(saved: object, index: IndexLike) -> IndexLike:
 
 
 def _checked_stop(stop: object) -> Stop | None:
-    if isinstance(stop, str | float | int):
-        raise DesignError(f"stop must be a rule, such as ProfileThreshold(0.8), not {shown(stop)}")
+    if not isinstance(stop, Stop | type | None):
+        raise DesignError(
+            f"stop must be a rule such as ProfileThreshold(0.8), or a cdcat.parts.Stop, "
+            f"not {shown(stop)}"
+        )
     return None if stop is None else checked_part(stop, Stop)
 
 

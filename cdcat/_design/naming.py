@@ -33,7 +33,11 @@ class FunctionIndex(Index):
         for row, posterior in zip(scores, state.posterior, strict=True):
             result = self.function(bank, posterior)
             is_plain = type(result) is np.ndarray and result.dtype == np.float64
-            row[:] = result if is_plain and np.shape(result) == row.shape else self._by_item(result, bank)
+            row[:] = (
+                result
+                if is_plain and np.shape(result) == row.shape
+                else self._by_item(result, bank)
+            )
         return scores
 
     def _by_item(self, result: Any, bank: ItemBank) -> Floats:
@@ -72,7 +76,7 @@ def checked_part(given: Any, kind: type[Part]) -> Any:
         raise DesignError(f"the {kind.kind} must be an object: write {given.__name__}()")
     if not isinstance(given, str):
         raise DesignError(
-            f"the {kind.kind} must be a name or a cdcat.parts.{kind.__name__}, not {shown(given)}"
+            f"unknown {kind.kind} {shown(given)}: give a name, or a cdcat.parts.{kind.__name__}"
         )
     return built(kind.built_in[one_of(given, kind.kind, kind.built_in, DesignError)], {})
 
@@ -117,7 +121,7 @@ def to_table(option: Any, tag: str) -> Any:
 
 def plain_fields(part: object) -> dict[str, Any]:
     """Return the fields that are set. A tuple of pairs is a frozen mapping."""
-    table = {}
+    table: dict[str, Any] = {}
     for field, value in vars(part).items():
         if isinstance(value, tuple) and all(isinstance(pair, tuple) for pair in value):
             table[field] = {str(key): to_table(entry, "name") for key, entry in value}
@@ -130,9 +134,10 @@ def from_table(table: Mapping[str, Any], tag: str, classes: Mapping[str, type[Bu
     """Undo `to_table`."""
     options = dict(table)
     if own := options.get("class", options.get("function")):
+        kind = getattr(next(iter(classes.values())), "kind", "constraint")
+        advice = "it as index=, or the whole design" if kind == Index.kind else "the design"
         raise DesignError(
-            f"this design uses your own {shown(own)}, which only Python can supply: "
-            "pass the design as design=, or your own index as index="
+            f"this design uses your own {kind} {shown(own)}: pass {advice} as design="
         )
     return built(classes[one_of(options.pop(tag, None), tag, classes, DesignError)], options)
 

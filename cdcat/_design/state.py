@@ -184,7 +184,9 @@ class State:
     @property
     def _current(self) -> Tests:
         if self._tests.n_changes != self._n_changes:
-            raise DesignError("these tests have moved on: read a State during the call that gets it")
+            raise DesignError(
+                "these tests have moved on: read a State during the call that gets it"
+            )
         return self._tests
 
     def _seen_by(self, stream: int) -> State:

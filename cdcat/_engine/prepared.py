@@ -39,7 +39,8 @@ class Prepared:
         self.engine = module.Engine(self.tables, rule)
 
         self.has_kernels = module is not engine_twin
-        knows_progress = rule.stop != StopCode.CUSTOM or type(design.stop).progress is Stop.progress
+        stop = design.stop
+        knows_progress = stop is None or is_compiled(stop) or type(stop).progress is Stop.progress
         if design.exposure is None:  # `pick` is the quicker way to the best of given scores
             self.chooses_in_kernel = rule.index_code != IndexCode.CUSTOM or rule.cap > 0
         else:
@@ -74,7 +75,7 @@ def prepare(bank: ItemBank, design: Design) -> Prepared:
 
 
 def _as_kernels_see_it(option: object) -> object:
-    """Return a key for an option. A user's code may not be hashable, and its settings play no role."""
+    """Return a key for an option. A user's part may not be hashable; its settings play no role."""
     if option is None or type(option) in (str, int, tuple):
         return option
     if callable(option) or (isinstance(option, Part) and not is_compiled(option)):

@@ -135,7 +135,7 @@ class Running:
 
 
 def bytes_per_test(bank: ItemBank, design: Design) -> int:
-    """Return what `Running` holds for each test, with room for its parts' copies of the posterior."""
+    """Return what `Running` holds for each test, with room for copies of the posterior."""
     return len(bank) + 40 * len(bank.prior) + 5 * design.max_items
 
 

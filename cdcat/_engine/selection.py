@@ -158,7 +158,9 @@ class Chooser:
             chosen = self._pick(rows, returned.rescored(self.method, state, plain), is_open)
             if (is_refused := chosen < 0).any():
                 is_owed = must_go_on[has_open] | (group is not None)
-                unaided = np.where(is_owed, self._pick(rows, scores[has_open], is_open), ALL_REFUSED)
+                unaided = np.where(
+                    is_owed, self._pick(rows, scores[has_open], is_open), ALL_REFUSED
+                )
                 chosen[is_refused] = unaided[is_refused]
             items[has_open] = chosen
         return items
@@ -181,7 +183,8 @@ class Chooser:
 
     def _passes_lottery(self, row: int, item: int) -> bool:
         tests, tally = self.tests, self.tests.tally
-        assert tally and self._online
+        assert tally
+        assert self._online
         if tests.arrays.closed[row, item] & SET_ASIDE:
             return True
         slot = tests.prepared.tables.slots[item]

@@ -69,7 +69,7 @@ class Stepper:
         return reasons
 
     def next_items(self, rows: Ints) -> Ints:
-        """Choose and count an item for each test, after `stop_reasons`; negative if there is none."""
+        """Choose and count an item for each test, after `stop_reasons`; negative for none."""
         tests, tally = self.tests, self.tests.tally
         if tally is not None and self._needs_rates:
             tests.rates = read_only(tally.given / max(tally.n_examinees, 1))
@@ -104,7 +104,7 @@ class Stepper:
         if is_counted or self._completions:
             for place, row in enumerate(rows.tolist()):
                 one = slice(place, place + 1)
-                own = rows[one], None if scores is None else scores[one], must_go_on[one]
+                own: Any = rows[one], None if scores is None else scores[one], must_go_on[one]
                 item = chooser.choose(*own)[0] if is_counted else items[place]
                 while item >= 0 and not self._give(row, int(item)):
                     item = chooser.choose(*own)[0]

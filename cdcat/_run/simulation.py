@@ -120,12 +120,12 @@ def replay(
             raise DataError(f"truth has {len(masks)} profiles for {len(frame)} examinees")
         masks = _by_examinee(masks, truth, frame, "truth")
     warn_if_undiagnosable(bank)
-    return _run(bank, design, recorded, masks, _Options(seed, threads, progress, at_once), frame.index)
+    return _run(
+        bank, design, recorded, masks, _Options(seed, threads, progress, at_once), frame.index
+    )
 
 
-def item_scores(
-    bank: ItemBank, posterior: Any, index: IndexLike = "gdi", seed: int = 0
-) -> Floats:
+def item_scores(bank: ItemBank, posterior: Any, index: IndexLike = "gdi", seed: int = 0) -> Floats:
     """Return every item's index for a posterior, given in the order of `bank.profiles` or labelled.
 
     The KL indices take the likeliest profile as the estimate; `seed` breaks a tie for it.

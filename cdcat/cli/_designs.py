@@ -6,14 +6,14 @@ from collections.abc import Callable
 from typing import Any
 
 from cdcat._bank.bank import ItemBank
-from cdcat._design.design import ESTIMATORS, INDICES, START_RULES, Design
+from cdcat._design.design import START_RULES, Design
 from cdcat._engine.seeds import checked_seed
 from cdcat._run.results import Result
 from cdcat.cli import version
 from cdcat.cli._output import print_json, print_table
 from cdcat.cli._paths import check_outputs
 from cdcat.errors import DesignError
-from cdcat.exposure import METHODS
+from cdcat.parts import Estimator, Exposure, Index
 
 SHOWN = ("pccr", "accr", "mean_length", "cut_off", "chi2", "overlap", "max_exposure", "dead_ends")
 
@@ -55,10 +55,17 @@ def add_design_arguments(parser: argparse.ArgumentParser) -> None:
     add("--design", metavar="FILE", help="a design in TOML; the options below override it")
     add("--max-items", type=int, metavar="N", help="the longest test (required)")
     add("--min-items", type=int, metavar="N", help="the shortest test")
-    add("--index", type=_names, metavar="NAME[,NAME]", help=f"{', '.join(INDICES)} (default: gdi)")
+    add(
+        "--index",
+        type=_names,
+        metavar="NAME[,NAME]",
+        help=f"{', '.join(Index.built_in)} (default: gdi); set parameters as in "
+        "balanced:index=pwkl:minimum=3 or staged:0=mi:5=pwkl",
+    )
     stop = group.add_mutually_exclusive_group().add_argument
     stop("--threshold", type=float, metavar="P", help="stop when one profile is this probable")
     stop("--attribute-threshold", type=float, metavar="P", help="stop when every attribute is")
+    stop("--entropy-threshold", type=float, metavar="NATS", help="stop at this posterior entropy")
     add(
         "--runner-up", type=float, metavar="P", help="and the next profile is at most this probable"
     )
@@ -67,15 +74,18 @@ def add_design_arguments(parser: argparse.ArgumentParser) -> None:
         "--exposure",
         type=_names,
         metavar="NAME[,NAME]",
-        help=f"none, {', '.join(METHODS)}; set a parameter as in priced:overlap=0.08",
+        help=f"none, {', '.join(Exposure.built_in)}; set a parameter as in priced:overlap=0.08",
     )
     add("--max-exposure", type=float, metavar="RATE", help="a hard cap on any item's exposure")
-    add("--estimator", help=f"{', '.join(ESTIMATORS)} (default: map)")
+    add("--estimator", help=f"{', '.join(Estimator.built_in)} (default: map)")
 
 
 def add_run_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seed", type=int, help="default: a fresh one, which is printed")
     parser.add_argument("--threads", type=int, metavar="N", help="default: every core")
+    parser.add_argument(
+        "--at-once", type=int, default=1, metavar="N", help="how many examinees sit together"
+    )
     parser.add_argument("--out", metavar="FILE.csv", help="write one row per examinee and design")
 
 
@@ -95,11 +105,14 @@ def designs(args: argparse.Namespace) -> dict[str, Design]:
         raise DesignError("--runner-up needs --threshold")
     elif args.attribute_threshold is not None:
         options["stop"] = {"rule": "attribute", "threshold": args.attribute_threshold}
+    elif args.entropy_threshold is not None:
+        options["stop"] = {"rule": "entropy", "threshold": args.entropy_threshold}
     found = {}
     for index, method in itertools.product(args.index or [None], args.exposure or [None]):
-        own = options | ({"index": index} if index else {})
+        own = options | ({"index": _index(index)} if index else {})
         design = Design.from_dict(own | ({"exposure": _exposure(method)} if method else {}))
-        found[f"{design.index} {method}" if method else str(design.index)] = design
+        name = design.index if isinstance(design.index, str) else index or design.parts.scoring.name
+        found[f"{name} {method}" if method else name] = design
     return found
 
 
@@ -147,18 +160,33 @@ def _names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",")]
 
 
+def _index(text: str) -> str | dict[str, Any]:
+    name, settings = _with_settings(text, "--index", "balanced:index=pwkl:minimum=3")
+    if name.lower() == "staged":
+        settings = {"stages": settings}
+    return {**settings, "name": name} if settings else name
+
+
 def _exposure(text: str) -> str | dict[str, Any]:
-    method, *parameters = text.split(":")
-    if not parameters:
-        return method
+    name, settings = _with_settings(text, "--exposure", "priced:overlap=0.08")
+    return {**settings, "method": name} if settings else name
+
+
+def _with_settings(text: str, option: str, example: str) -> tuple[str, dict[str, Any]]:
+    """Split `name:key=value:key=value`."""
+    name, *parameters = text.split(":")
+    pairs = [parameter.split("=") for parameter in parameters]
+    settings = {pair[0].strip(): _number_or_text(pair[-1].strip()) for pair in pairs}
+    if any(len(pair) != 2 for pair in pairs) or len(settings) < len(pairs):
+        raise DesignError(f"{option} {text!r} should look like {example}")
+    return name, settings
+
+
+def _number_or_text(text: str) -> int | float | str:
     try:
-        pairs = [parameter.split("=") for parameter in parameters]
-        values = {
-            name.strip(): int(value) if value.isdigit() else float(value) for name, value in pairs
-        }
+        return int(text) if text.isdigit() else float(text)
     except ValueError:
-        raise DesignError(f"--exposure {text!r} should look like priced:overlap=0.08") from None
-    return {**values, "method": method}
+        return text
 
 
 def _read_design(path: str) -> dict[str, Any]:

@@ -23,6 +23,7 @@ def run(args: argparse.Namespace) -> None:
     responses = read_responses(args.responses, items=bank.items)
 
     def one(design: Design, seed: int) -> Result:
-        return replay(bank, design, responses, seed, args.threads, progress=sys.stderr.isatty())
+        options = {"at_once": args.at_once, "progress": sys.stderr.isatty()}
+        return replay(bank, design, responses, seed, args.threads, **options)
 
     _designs.compare(args, one, bank)

@@ -43,9 +43,7 @@ def run(args: argparse.Namespace) -> None:
         examinees = random_examinees(true_bank or bank, examinees, args.correlation, seed=args.seed)
 
     def one(design: Design, seed: int) -> Result:
-        shown = sys.stderr.isatty()
-        return simulate(
-            bank, design, examinees, seed, args.threads, true_bank=true_bank, progress=shown
-        )
+        options = {"at_once": args.at_once, "progress": sys.stderr.isatty()}
+        return simulate(bank, design, examinees, seed, args.threads, true_bank=true_bank, **options)
 
     _designs.compare(args, one, bank)

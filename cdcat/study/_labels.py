@@ -17,6 +17,7 @@ import numpy as np
 from cdcat._bank.bank import ItemBank
 from cdcat._design.design import Design
 from cdcat._util.options import LARGEST_COUNT, shown
+from cdcat.parts import Exposure, Index
 
 MAX_DEPTH = 6  # of objects within objects; one may hold itself
 MAX_ENTRIES = 12
@@ -93,8 +94,8 @@ def _describe_object(value: Any, depth: int) -> str:
     is_built_in = package == "cdcat" and dataclasses.is_dataclass(value)
     attributes = _changed_fields(value) if is_built_in else _public_attributes(value)
     settings = [f"{name}={describe(entry, depth + 1)}" for name, entry in attributes]
-    if is_built_in and isinstance(getattr(kind, "name", None), str):
-        return " ".join([kind.name, *settings])  # the short name that `Design` takes
+    if is_built_in and isinstance(value, Index | Exposure):
+        return " ".join([value.name, *settings])  # the short name that `Design` takes
     return f"{kind.__name__}({', '.join(settings)})" if settings else kind.__name__
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import cdcat
 from cdcat._bank.plan import plan_masses
-from cdcat._ext.posterior_twin import Engine
+from cdcat._ext.engine_twin import run_plan
 from cdcat.generate import kaplan_bank
 
 pytestmark = pytest.mark.filterwarnings("ignore::cdcat.CdcatWarning")
@@ -137,9 +137,6 @@ def test_a_plan_sums_any_sets_of_any_profiles(n_attributes, seed):
     )
     required = np.r_[0, rng.integers(size, size=30)]
     targets, negated = required & rng.integers(size, size=31), np.r_[False, rng.random(30) < 0.5]
-    engine = Engine.__new__(Engine)
-    engine.tables = type(
-        "Tables", (), {"plan": plan_masses(profiles, n_attributes, required, targets, negated)}
-    )
+    plan = plan_masses(profiles, n_attributes, required, targets, negated)
     expected = ((profiles[:, None] & required) == targets) != negated
-    np.testing.assert_array_equal(engine.run_plan(np.eye(len(profiles))), expected)
+    np.testing.assert_array_equal(run_plan(plan, np.eye(len(profiles))), expected)

@@ -20,6 +20,7 @@ ITEMS, ATTRIBUTES = [f"I{number}" for number in range(6)], ["A1", "A2"]
 Q = [[1, 0], [0, 1], [1, 1]] * 2
 PRIOR = {"00": 0.4, "01": 0.0, "10": 0.2, "11": 0.4}
 METADATA = {"content": list("aabbcc"), "text": list("uvwxyz"), "key": list("123456")}
+METADATA |= {"a": [1.0] * 6, "b": [0.5] * 6}
 BANK = ItemBank.dina(Q, 0.1, 0.1, items=ITEMS, metadata=METADATA)
 DESIGN = Design(max_items=3)
 Q_FRAME = pd.DataFrame(Q, pd.Index(ITEMS, name="item"), ATTRIBUTES)
@@ -169,6 +170,11 @@ CALLS = {
     "Design.from_dict": {"data": Design(**FULL_DESIGN).to_dict()},
     "Design.replace": {"max_items": 2, "index": "pwkl"},
     "AttributeThreshold": {"threshold": 0.9},
+    "EntropyThreshold": {"threshold": 0.5},
+    "indices.Balanced": {"minimum": {"A1": 1}},
+    "indices.DualObjective": {},
+    "indices.Staged": {"stages": {0: "mi", 1: "pwkl"}},
+    "exposure.Stratified": {},
     "ProfileThreshold": {"threshold": 0.9},
     "constraints.AttributeMinimum": {"count": {"A1": 1}},
     "constraints.ContentRange": {"minimum": {"a": 1}, "maximum": 2},
@@ -304,9 +310,11 @@ def use(made):
             made.to_frame(), made.fingerprint
         case Design():
             cdcat.simulate(BANK, made, 5, seed=1), Design.from_dict(made.to_dict())
-        case cdcat.ProfileThreshold() | cdcat.AttributeThreshold():
+        case cdcat.parts.Index():
+            use(DESIGN.replace(index=made))
+        case cdcat.parts.Stop():
             use(DESIGN.replace(stop=made))
-        case exposure.ExposureMethod():
+        case cdcat.parts.Exposure():
             use(DESIGN.replace(exposure=made, max_exposure=0.9))
         case constraints.AttributeMinimum() | constraints.ContentRange() | constraints.Enemies():
             use(DESIGN.replace(constraints=[made]))

@@ -21,6 +21,7 @@ from odd_values import PLANTED, TOML_VALUES, VALUES, WORDS, spoiled, write_odd_f
 
 import cdcat
 from cdcat import cli
+from cdcat.parts import Part
 from cdcat.store._exam import Exam
 from cdcat.study._conditions import Grid
 
@@ -60,6 +61,8 @@ def public_callables():
         if callable(value) and not is_error and value not in found.values():
             found[name] = value
     for name, kind in list(found.items()):
+        if inspect.isclass(kind) and issubclass(kind, Part):
+            continue  # only the engine calls a part's methods
         for member, value in inspect.getmembers(kind, callable) if inspect.isclass(kind) else ():
             is_method = inspect.isfunction(value) or inspect.ismethod(value)
             if is_method and not member.startswith("_") and value.__module__.startswith("cdcat"):

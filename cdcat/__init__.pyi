@@ -5,8 +5,8 @@ from . import errors as errors
 from . import exposure as exposure
 from . import files as files
 from . import generate as generate
-from . import nonparametric as nonparametric
 from . import indices as indices
+from . import nonparametric as nonparametric
 from . import papers as papers
 from . import parts as parts
 from . import plots as plots

@@ -1,17 +1,16 @@
 """What every test must contain, and must not."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cdcat._bank.bank import ItemBank
-from cdcat._util.options import some, suggestion, unique_labels, whole_number
+from cdcat._design.fields import Counts, counts_by_label, frozen_counts
+from cdcat._util.options import some, suggestion, unique_labels
 from cdcat.errors import DesignError
-
-Counts = int | Mapping[str, int] | tuple[tuple[str, int], ...]
 
 
 class Quota(NamedTuple):
@@ -103,30 +102,3 @@ KINDS: dict[str, type[Constraint]] = {
     "content-range": ContentRange,
     "enemies": Enemies,
 }
-
-
-def frozen_counts(counts: Any, name: str) -> Counts:
-    def checked(count: object, what: str) -> int:
-        return whole_number(count, what, 0, 10**9, DesignError)
-
-    def is_pair(entry: object) -> bool:
-        return isinstance(entry, tuple) and len(entry) == 2
-
-    if isinstance(counts, tuple) and all(map(is_pair, counts)):
-        counts = {str(label): count for label, count in counts}
-    if not isinstance(counts, Mapping):
-        return checked(counts, name)
-    return tuple(
-        sorted(
-            (str(label), checked(count, f"{name} of {label!r}")) for label, count in counts.items()
-        )
-    )
-
-
-def counts_by_label(counts: Counts | None, labels: Iterable[str], name: str) -> dict[str, int]:
-    if isinstance(counts, int):
-        return dict.fromkeys(labels, counts)
-    chosen = dict(counts or ())
-    for label in chosen.keys() - set(labels):
-        raise DesignError(f"the bank has no {name} {label!r}{suggestion(label, labels)}")
-    return chosen

@@ -211,10 +211,8 @@ class SympsonHetter(Online):
     def _target(self, tally: Tally, item: int) -> float:
         if self.overlap is None or tally.overlap <= self.overlap + TIE:
             return self.rate
-        even, exposure = (
-            min(self.overlap, tally.even_rate),
-            tally.given[item] / (tally.whole_tests + 1),
-        )
+        even = min(self.overlap, tally.even_rate)
+        exposure = tally.given[item] / (tally.whole_tests + 1)
         if exposure <= even + TIE:
             return self.rate
         kept = ((self.overlap - even) / (tally.overlap - even)) ** common.PULL

@@ -17,10 +17,10 @@ from cdcat._bank.bank import ItemBank
 from cdcat._bank.levels import Around, bank_levels
 from cdcat._bank.pairs import all_pairs, neighbours
 from cdcat._bank.two_parameter import two_parameter_items
+from cdcat._design.fields import Counts, counts_by_label, frozen_counts
 from cdcat._design.naming import IndexLike, as_index, checked_index
 from cdcat._ext.common import Floats, IndexCode, Ints
 from cdcat._util.options import shown, whole_number
-from cdcat.constraints import Counts, counts_by_label, frozen_counts
 from cdcat.errors import DesignError
 from cdcat.parts import Index, State
 

@@ -33,11 +33,9 @@ class FunctionIndex(Index):
         for row, posterior in zip(scores, state.posterior, strict=True):
             result = self.function(bank, posterior)
             is_plain = type(result) is np.ndarray and result.dtype == np.float64
-            row[:] = (
-                result
-                if is_plain and np.shape(result) == row.shape
-                else self._by_item(result, bank)
-            )
+            if not is_plain or np.shape(result) != row.shape:
+                result = self._by_item(result, bank)
+            row[:] = result
         return scores
 
     def _by_item(self, result: Any, bank: ItemBank) -> Floats:

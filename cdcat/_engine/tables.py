@@ -145,7 +145,6 @@ def _gaps(
         used += block.size
     # A few items are bounded better one by one, above all in a bank that a test half uses up.
     few = np.maximum(groups.n_cells // 8, TILE - 1 if len(groups.members) <= SMALL_BANK else 0)
-    gap_starts[
-        (np.diff(groups.starts) <= few) & ((groups.n_cells > 2) | (index == IndexCode.MI))
-    ] = -1
+    is_scored_by_item = (groups.n_cells > 2) | (index == IndexCode.MI)
+    gap_starts[(np.diff(groups.starts) <= few) & is_scored_by_item] = -1
     return np.concatenate(blocks), gap_starts

@@ -120,9 +120,8 @@ def replay(
             raise DataError(f"truth has {len(masks)} profiles for {len(frame)} examinees")
         masks = _by_examinee(masks, truth, frame, "truth")
     warn_if_undiagnosable(bank)
-    return _run(
-        bank, design, recorded, masks, _Options(seed, threads, progress, at_once), frame.index
-    )
+    options = _Options(seed, threads, progress, at_once)
+    return _run(bank, design, recorded, masks, options, frame.index)
 
 
 def item_scores(bank: ItemBank, posterior: Any, index: IndexLike = "gdi", seed: int = 0) -> Floats:

@@ -254,6 +254,7 @@ INTERNAL = {
     *("ItemBank", "Result", "Diagnosis", "Exam", "calibration.Calibration"),
     *("papers.Reproduction", "study.Grid", "study.StudyResult"),
     *("nonparametric.Classification", "constraints.Quota", "errors.located"),
+    *("parts.State", "parts.State.scores", "parts.State.uniform"),  # see tests/design/test_parts.py
     *("ItemBank.derived", "ItemBank.position(error)", "Session.resumed"),
     *(f"constraints.{kind}.quotas" for kind in ("AttributeMinimum", "ContentRange", "Enemies")),
 }

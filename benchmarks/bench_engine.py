@@ -24,7 +24,7 @@ def best_time(function):
 
 
 class Simulation:
-    """Subclasses say what to run. The twin gets fewer examinees, to keep the suite short."""
+    """Subclasses say what to run. The fallback gets fewer examinees, to keep the suite short."""
 
     def prepare(self, backend, bank, design, n_compiled, n_numpy):
         os.environ["CDCAT_BACKEND"] = backend

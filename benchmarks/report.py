@@ -15,6 +15,7 @@ from cdcat import Design
 from cdcat.exposure import METHODS
 from cdcat.generate import kaplan_bank, random_bank, sun_bank
 
+from . import own_parts
 from .baseline import batched_gdi
 
 
@@ -32,9 +33,13 @@ def per_test(run, seconds=0.25):
     return min(timed(size) for _ in range(3)) / size * 1e6
 
 
-def ours(bank, threads=1, seconds=0.25, **options):
+def ours(bank, threads=1, seconds=0.25, at_once=1, **options):
     design = Design(**options)
-    return per_test(lambda size: cdcat.simulate(copy.copy(bank), design, size, 1, threads), seconds)
+
+    def run(size):
+        cdcat.simulate(copy.copy(bank), design, size, 1, threads, at_once=at_once)
+
+    return per_test(run, seconds)
 
 
 def baseline(bank, length):
@@ -112,9 +117,31 @@ def shapes():
         )
 
 
+def parts():
+    """Design | Baseline | DINA | G-DINA"""
+    banks = [kaplan_bank(model, seed=7) for model in ("dina", "gdina")]
+    for label, options in own_parts.DESIGNS.items():
+        times = [ours(b, seconds=0.5, max_items=10, start="random", **options) for b in banks]
+        row(label, baseline(banks[0], 10), times)
+
+
+def overhead():
+    """Index | Inside it | The whole run | Ratio | Beyond it, per step"""
+    bank, size = kaplan_bank(seed=7), 8192
+    for label, kind in {
+        "Two matrix products": own_parts.Spread,
+        "A function": own_parts.Gap,
+    }.items():
+        whole, inside = min(own_parts.timed(bank, kind(), size) for _ in range(5))
+        cells = (inside, whole, whole / inside, (whole - inside) / 10)
+        print("|", " | ".join([label, *map(digits, cells)]), "|", flush=True)
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore", cdcat.CdcatWarning)
-    tables = {table.__name__: table for table in (kaplan, builds, exposure, shapes)}
+    tables = {
+        table.__name__: table for table in (kaplan, builds, exposure, shapes, parts, overhead)
+    }
     for name in sys.argv[1:] or tables:
         print(f"\n| {tables[name].__doc__} |\n|{'---|' * (tables[name].__doc__.count('|') + 1)}")
         tables[name]()

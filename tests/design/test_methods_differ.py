@@ -18,14 +18,14 @@ BANK = naive.mixed_bank(50, 4, seed=2)
 
 
 def documented(page, heading):
-    """Return, for each row of the table under a heading of the manual, the names that it gives."""
+    """Return the names in the first column of the table under a heading of the manual."""
     text = (Path(__file__).parents[2] / "docs" / page).read_text("utf-8")
     section = text.split(f"\n## {heading}\n")[1].split("\n## ")[0]
     cells = re.findall(r"^\| ((?:`[a-z-]+`(?:, )?)+) \|", section, re.MULTILINE)
-    return [re.findall("`(.+?)`", cell) for cell in cells]
+    return re.findall("`(.+?)`", "".join(cells))
 
 
-METHODS = [name for (name,) in documented("exposure.md", "Methods")]
+METHODS = documented("exposure.md", "Methods")
 INDICES = documented("methods.md", "Indices")
 
 
@@ -52,10 +52,10 @@ def test_no_two_exposure_methods_give_the_same_tests(cap):
 
 def test_indices_give_the_same_tests_only_where_the_manual_says_so():
     assert len(INDICES) >= 6
-    runs = {names[0]: given_items(index=names[0]) for names in INDICES}
+    runs = {name: given_items(index=name) for name in INDICES}
+    for alias in ("she", "jsd"):
+        np.testing.assert_array_equal(runs.pop(alias), runs["mi"])
     assert_all_differ(runs)
-    for name, *others in INDICES:
-        assert all((given_items(index=other) == runs[name]).all() for other in others)
 
 
 SMALL = naive.mixed_bank(15, 3, seed=5)

@@ -249,7 +249,7 @@ def _findings(accuracy: pd.DataFrame, lengths: pd.DataFrame) -> pd.DataFrame:
     gaps = [lengths["published_mean"] - lengths[name] for name in ("our_mean", "plus_one")]
     rows.append(["mean length: median", *(gap.median() for gap in gaps)])
     rows.append(["mean length: mean absolute", *(gap.abs().mean() for gap in gaps)])
-    return pd.DataFrame(rows, columns=["published less ours", "as stated", "one item off"])
+    return pd.DataFrame(rows, columns=["published minus ours", "as stated", "one item off"])
 
 
 def _usage(fixed: StudyResult) -> pd.DataFrame:

@@ -203,7 +203,7 @@ def _ranges(result: StudyResult, claims: list[Any], prefix: str) -> Iterator[dic
         )
         yield {
             "measure": measure,
-            "of": f"{method} less {others}" if others else method,
+            "of": f"{method} minus {others}" if others else method,
             "conditions": prefix + _named(means.index),
             "published": published,
             "our_lowest": values.min(),

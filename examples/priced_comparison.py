@@ -1,7 +1,7 @@
 """Errors of priced selection, as a share of another method's at the same overlap and index.
 
 The banks are made here, not by `cdcat.generate`, on whose banks priced selection was tuned.
-`python priced_comparison.py --full` makes the tables in docs/exposure.md; it takes some minutes.
+`python priced_comparison.py --full` makes the table in docs/exposure.md; it takes some minutes.
 """
 
 import argparse
@@ -11,18 +11,12 @@ import math
 import numpy as np
 import pandas as pd
 from scipy.special import expit
-from scipy.stats import gmean
 
 import cdcat
 from cdcat import exposure
 
-SHAPES = [(4, 12, 120), (5, 25, 500), (7, 24, 300)]  # attributes, test length, bank size
-PUBLISHED = {
-    "RP": {"exposure": "rp", "max_exposure": 0.2},
-    "RT": {"exposure": "rt"},
-    "SDBS": {"exposure": "sdbs"},
-    "BRT": {"exposure": "brt"},
-}
+# Attributes, test length and bank size. The gain depends most on the items per attribute.
+SHAPES = [(4, 6, 120), (8, 12, 400), (4, 12, 120), (7, 21, 300), (4, 20, 200), (6, 30, 500)]
 
 
 # Each kind of item returns the chances of success, items by profiles.
@@ -60,6 +54,9 @@ def easy_and_hard(rng, q, profiles):
     return expit(slopes * (shares - 0.5) - rng.normal(0, 1.2, (len(q), 1)))
 
 
+KINDS = [dina, lcdm, noisy_and, noisy_or, easy_and_hard]
+
+
 def make_bank(kind, n_attributes, n_items, seed):
     """Return a bank with unevenly used attributes, which one ability makes correlated."""
     rng = np.random.default_rng(seed)
@@ -75,6 +72,16 @@ def make_bank(kind, n_attributes, n_items, seed):
     return cdcat.ItemBank.from_profiles(q, table, prior=dict(zip(labels, prior, strict=True)))
 
 
+def published(even):
+    """Return the methods of Sun et al. (2021). RP's cap must leave room above even use."""
+    return {
+        "RP": {"exposure": "rp", "max_exposure": min(max(0.2, 1.5 * even), 1)},
+        "RT": {"exposure": "rt"},
+        "SDBS": {"exposure": "sdbs"},
+        "BRT": {"exposure": "brt"},
+    }
+
+
 def dials(even):
     """Return each method's options as a function of one number, and the range of that number.
 
@@ -86,8 +93,8 @@ def dials(even):
         "Sympson-Hetter": (lambda x: {"exposure": exposure.SympsonHetter(x)}, rates),
         "randomesque": (lambda x: {"exposure": exposure.Randomesque(round(1 / x))}, (0.002, 1)),
         "progressive": (lambda x: {"exposure": "progressive", "max_exposure": x}, rates),
-        "RP": (lambda x: {"exposure": "rp", "max_exposure": x}, rates),
-        "RT": (lambda x: {"exposure": exposure.RestrictiveThreshold(x)}, betas),
+        "RP, tuned": (lambda x: {"exposure": "rp", "max_exposure": x}, rates),
+        "RT, tuned": (lambda x: {"exposure": exposure.RestrictiveThreshold(x)}, betas),
     }
 
 
@@ -107,44 +114,55 @@ def tuned(bank, design, options, low, high, goal, n_examinees):
 
 
 def compared(bank, rival, n_examinees):
+    """Run a rival, and then priced selection with its index and at the overlap that it reached."""
     errors, overlap = errors_and_overlap(bank, rival, n_examinees)
     even = rival.max_items / len(bank)
     priced = rival.replace(exposure=exposure.Priced(max(overlap, even)), max_exposure=None)
     own_errors, own_overlap = errors_and_overlap(bank, priced, n_examinees)
-    return {
-        "errors": errors,
-        "ratio": own_errors / errors,
-        "overlap over even": overlap / even,
-        "priced's overlap over it": own_overlap / overlap,
-    }
+    return {"rival": errors, "priced": own_errors, "overlap ratio": own_overlap / overlap}
 
 
 def comparisons(conditions, index, n_examinees):
-    for seed, (kind, (n_attributes, length, n_items)) in enumerate(conditions):
-        bank, even = make_bank(kind, n_attributes, n_items, seed), length / n_items
-        design = cdcat.Design(index=index, max_items=length)
-        rivals = {("defaults", name): design.replace(**one) for name, one in PUBLISHED.items()}
+    for number, (bank, length) in enumerate(conditions):
+        design, even = cdcat.Design(index=index, max_items=length), length / len(bank)
+        rivals = {name: design.replace(**options) for name, options in published(even).items()}
         for name, (options, ends) in dials(even).items():
-            rivals["tuned", name] = tuned(bank, design, options, *ends, 2 * even, n_examinees // 10)
-        for (setting, method), rival in rivals.items():
-            labels = {"items": kind.__name__, "bank": seed, "setting": setting, "method": method}
+            rivals[name] = tuned(bank, design, options, *ends, 2 * even, n_examinees // 10)
+        for method, rival in rivals.items():
+            per_attribute = length / len(bank.attributes)
+            labels = {"bank": number, "items per attribute": per_attribute, "method": method}
             yield labels | compared(bank, rival, n_examinees)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--full", action="store_true", help="15 banks and 20,000 examinees")
+    parser.add_argument(
+        "--full", action="store_true", help="every bank and length, 10,000 examinees"
+    )
     parser.add_argument("--index", default="gdi")
+    parser.add_argument("--bank", help="a bank file to use instead")
     args = parser.parse_args()
-    conditions = list(itertools.product([dina, lcdm, noisy_and, noisy_or, easy_and_hard], SHAPES))
-    conditions, n_examinees = (conditions, 20_000) if args.full else (conditions[:1], 200)
+    if args.bank:
+        bank = cdcat.read_bank(args.bank)
+        conditions = [(bank, math.ceil(each * len(bank.attributes))) for each in (1.5, 3, 5)]
+    else:
+        shapes = enumerate(itertools.product(KINDS, SHAPES))
+        conditions = [
+            (make_bank(kind, n_attributes, n_items, seed), length)
+            for seed, (kind, (n_attributes, length, n_items)) in shapes
+        ]
+    conditions, n_examinees = (conditions, 10_000) if args.full else (conditions[:1], 200)
     table = pd.DataFrame(comparisons(conditions, args.index, n_examinees))
-    for setting, part in table.groupby("setting"):
-        ratios = part.pivot_table("ratio", "items", "method", gmean, margins=True, sort=False)
-        print(f"\nRivals {setting}; geometric means\n{ratios.round(2).to_string()}")
-        closest = part.groupby("bank")["ratio"].max()
-        print(f"Against each bank's closest rival: {gmean(closest):.2f}")
-        print(part.drop(columns="bank").describe().loc[["min", "max"]].round(3).to_string())
+    ratios = table["priced"] / table["rival"]
+    closest = table.loc[ratios.groupby(table["bank"]).idxmax()].assign(method="closest rival")
+    totals = (
+        pd.concat([table, closest]).groupby(["method", "items per attribute"], sort=False).sum()
+    )
+    shares = (totals["priced"] / totals["rival"]).unstack(sort=False)
+    print(f"Priced's errors as a share of each rival's\n{shares.round(2).to_string()}")
+    print(f"Priced erred less in {(ratios < 1).sum()} of {len(ratios)} comparisons.")
+    print(f"The largest share was {ratios.max():.2f}.")
+    print(f"Its overlap was at most {table['overlap ratio'].max():.3f} times the rival's.")
 
 
 if __name__ == "__main__":

@@ -20,6 +20,7 @@ PILOT = ["--replications", "2", "--attributes", "3", "--items", "30", "--pilots"
         ("mixed_models", [], "mixed"),
         ("miscalibrated_items", [], "mean_length"),
         ("priced_comparison", [], "closest rival"),
+        ("without_a_pilot", ["--banks", "2", "--examinees", "20"], "GDI, flat"),
         ("pilot_size", PILOT, "true bank"),
     ],
 )

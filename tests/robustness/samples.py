@@ -164,6 +164,9 @@ CALLS = {
         {"responses": RESPONSES, "q": Q_FRAME, "method": "gnpc", "hierarchy": HIERARCHY},
         {"responses": "responses.csv", "q": Q},
     ],
+    "nonparametric.nps": {"q": Q_FRAME, "max_items": 4, "threshold": 0.8, "hierarchy": HIERARCHY},
+    "nonparametric.gnps": {"pilot": RESPONSES, "q": Q_FRAME, "max_items": 4, "threshold": 0.8},
+    "nonparametric.StrictThreshold": {"threshold": 0.8},
     "nonparametric.flat_bank": {"q": Q_FRAME, "hierarchy": HIERARCHY},
     "check_bank": {"bank": BANK, "examinees": 5},
     "Design": FULL_DESIGN,
@@ -313,12 +316,16 @@ def use(made):
             cdcat.simulate(BANK, made, 5, seed=1), Design.from_dict(made.to_dict())
         case cdcat.parts.Index():
             use(DESIGN.replace(index=made))
+        case cdcat.nonparametric.StrictThreshold():
+            use((cdcat.nonparametric.flat_bank(Q), DESIGN.replace(stop=made)))
         case cdcat.parts.Stop():
             use(DESIGN.replace(stop=made))
         case cdcat.parts.Exposure():
             use(DESIGN.replace(exposure=made, max_exposure=0.9))
         case constraints.AttributeMinimum() | constraints.ContentRange() | constraints.Enemies():
             use(DESIGN.replace(constraints=[made]))
+        case (ItemBank() as bank, Design() as design):
+            cdcat.simulate(bank, design, 5, seed=1).to_frame()
         case cdcat.Result():
             made.summary(), made.to_frame()
         case cdcat.nonparametric.Classification():

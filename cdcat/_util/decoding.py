@@ -1,30 +1,30 @@
 """Bytes as text: Unicode and Windows-1252 are read, and other code pages must be named."""
 
 import io
-from itertools import filterfalse
-from typing import Any
+import re
+from itertools import islice
 
 from cdcat._util.options import shown
 from cdcat.errors import DataError
 
 UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
 WESTERN = "cp1252"
-# What Excel calls "CSV" in the rest of the world.
+# What Excel calls "CSV" in the rest of the world, on a Macintosh, and for MS-DOS.
 OTHER_PAGES = (
     *("cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257"),
-    *("cp874", "cp932", "cp949", "gb18030", "big5"),
+    *("cp874", "cp932", "cp949", "gb18030", "big5", "mac_roman", "cp850"),
 )
-# A few Western words fit a neighbouring page about as well as their own.
-CLEARLY_LIKELIER = 1.3
+# A few Western words fit a neighbouring page about as well as their own, while a few Turkish ones
+# pass for Icelandic. These weights on chardet's confidence were tuned on lists of names.
+WESTERN_WEIGHT, TURKISH_WEIGHT = 1.6, 4.0
+SAMPLE_LINES = 20_000
 
 
 def decoded(data: bytes, encoding: str | None = None) -> str:
     """Return the text of a file. `encoding` is its code page, if it is not in Unicode."""
     import chardet
 
-    # Lines of plain ASCII would outvote the few that differ between code pages.
-    lines: Any = io.BytesIO(data)
-    telling = data if b"\0" in data else b"".join(filterfalse(bytes.isascii, lines))
+    telling = data if b"\0" in data else _foreign_words(data)
     ranking = chardet.detect_all(
         telling,
         ignore_threshold=True,
@@ -32,11 +32,11 @@ def decoded(data: bytes, encoding: str | None = None) -> str:
         compat_names=False,
         include_encodings=(*UNICODE, WESTERN, *OTHER_PAGES),
     )
-    likeliest = ranking[0]["encoding"]
-    if likeliest in UNICODE and (telling or encoding is None):
-        encoding = likeliest
-    elif encoding is None:
-        _require_western(telling, {page["encoding"]: page["confidence"] for page in ranking})
+    page = ranking[0]["encoding"]
+    if telling and page in UNICODE:
+        encoding = page
+    elif telling and encoding is None:
+        _require_western(telling, {one["encoding"]: one["confidence"] for one in ranking})
     try:
         return data.decode(encoding or WESTERN)
     except UnicodeError:
@@ -48,16 +48,26 @@ def decoded(data: bytes, encoding: str | None = None) -> str:
         raise DataError(f"unknown encoding {shown(encoding)}; an example is 'cp1250'") from None
 
 
+def _foreign_words(data: bytes) -> bytes:
+    """Return the words that differ between code pages, which all the others would outvote."""
+    lines = (line for line in io.BytesIO(b"" if data.isascii() else data) if not line.isascii())
+    words = re.findall(rb"[\x40-\xff]{2,}", b"".join(islice(lines, SAMPLE_LINES)))
+    return b"".join(word + b" " for word in dict.fromkeys(words) if not word.isascii())
+
+
 def _require_western(data: bytes, confidences: dict[str | None, float]) -> None:
-    likeliest = next(iter(confidences))
-    if likeliest is None:
-        raise DataError("this is not a text file; save it as CSV UTF-8 or as .xlsx")
     western = data.decode(WESTERN, "replace")
+    weighted: dict[str, float] = {}
     for page, confidence in confidences.items():
-        is_close = CLEARLY_LIKELIER * confidence >= confidences[likeliest]
-        if page and is_close and data.decode(page, "replace") == western:
-            return
-    raise DataError(
-        f"the text is not Unicode, and looks like code page {likeliest}; pass "
-        f"encoding={likeliest!r} or the page that you know it has, or save it as CSV UTF-8"
-    )
+        if page is None:
+            raise DataError("this is not a text file; save it as CSV UTF-8 or as .xlsx")
+        if data.decode(page, "replace") == western:
+            weighted.setdefault(WESTERN, confidence * WESTERN_WEIGHT)
+        else:
+            weighted[page] = confidence * (TURKISH_WEIGHT if page == "cp1254" else 1)
+    likeliest = max(weighted, key=weighted.__getitem__)
+    if likeliest != WESTERN:
+        raise DataError(
+            f"the text is not Unicode, and looks like code page {likeliest}; pass "
+            f"encoding={likeliest!r} or the page that you know it has, or save it as CSV UTF-8"
+        )

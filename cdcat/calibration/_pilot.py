@@ -14,6 +14,7 @@ from cdcat._util.disk import is_path
 from cdcat._util.labelled import as_pandas, axis_labels
 from cdcat.calibration._likelihood import Answers
 from cdcat.errors import DataError
+from cdcat.files._q import refuse_transposed
 from cdcat.files._record import Record
 from cdcat.files._responses import read_record
 
@@ -26,6 +27,7 @@ def item_names(
     if axis_labels(q, 0) is not None or not _has_item_ids(responses):
         return responses, None
     record = read_record(responses)
+    refuse_transposed(q, None, len(record.items))
     return record, axis_labels(q, 0, record.items) or _new_item_ids(
         record, fixed, len(Layout(q, hierarchy=hierarchy).items)
     )

@@ -10,6 +10,7 @@ from importlib import import_module
 
 from cdcat._ext.backend import backend, instruction_set
 from cdcat._version import __version__
+from cdcat.cli._flags import in_flags, with_codes_joined
 from cdcat.cli._output import printable
 from cdcat.errors import CdcatError
 
@@ -20,6 +21,7 @@ COMMANDS = {
     "generate": "write a random bank, and answers to it",
     "study": "run a grid of conditions from a TOML file",
     "reproduce": "run the simulation study of a paper",
+    "prepare": "score a raw export, and write a clean file of responses",
     "calibrate": "fit a bank to pilot responses",
     "check": "report what a bank can and cannot diagnose",
     "take": "sit a test in the terminal",
@@ -27,7 +29,7 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    words = list(sys.argv[1:] if argv is None else argv)
+    words, args = with_codes_joined(sys.argv[1:] if argv is None else argv), argparse.Namespace()
     if isinstance(sys.stdout, io.TextIOWrapper):  # a label may not fit the output's code page
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -39,7 +41,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # as in `| head`
         return 1
     except (CdcatError, OSError) as error:
-        print(f"cdcat: error: {printable(error)}", file=sys.stderr)
+        print(f"cdcat: error: {printable(in_flags(str(error), vars(args)))}", file=sys.stderr)
         return 1
     except MemoryError:
         print("cdcat: error: this job needs more memory than the machine has", file=sys.stderr)

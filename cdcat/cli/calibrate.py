@@ -7,10 +7,12 @@ import pandas as pd
 
 from cdcat._bank.models import MODELS
 from cdcat.calibration import calibrate
-from cdcat.cli import _designs
+from cdcat.cli import _designs, _reading
 from cdcat.cli._output import print_json, print_table
 from cdcat.cli._paths import check_outputs
-from cdcat.files import read_bank, write_bank, write_csv
+from cdcat.files import write_bank, write_csv
+from cdcat.files._banks import load_bank
+from cdcat.files._q import answered_items, load_q
 
 PASSED_ON = ("method", "starts", "seed", "max_iterations", "threads", "hierarchy")
 
@@ -38,17 +40,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--seed", type=int, help="of the random starts (default: 0)")
     add("--max-iterations", type=int, metavar="N", help="default: 5000")
     add("--threads", type=int, metavar="N", help="default: every core")
+    _reading.add_q_arguments(parser)
+    _reading.add_response_arguments(parser)
+    _reading.add_file_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     outputs = [(args.out, ".json"), (args.parameters, ".csv"), (args.mastery, ".csv")]
-    check_outputs([args.responses, args.q or args.q_file, args.fixed], outputs)
+    check_outputs([args.responses, args.q or args.q_file, args.fixed, args.key], outputs)
+    source = _reading.open_source(args.responses, args)
+    q = load_q(source.beside(args.q or args.q_file), args.attributes)
+    fixed = load_bank(source.beside(args.fixed)) if args.fixed else None
+    items = args.items or answered_items(q, fixed.items if fixed else ())
+    responses = _reading.load_responses(source, items, args)
+    _reading.report(source)
     fit = calibrate(
-        args.responses,
-        args.q or args.q_file,
+        responses,
+        q,
         model=args.model.split(",") if "," in args.model else args.model,
         monotone=not args.no_monotone,
-        fixed=read_bank(args.fixed) if args.fixed else None,
+        fixed=fixed,
         **{name: getattr(args, name) for name in PASSED_ON if getattr(args, name) is not None},
     )
     if args.out:

@@ -8,7 +8,7 @@ import pandas as pd
 from cdcat._checks import LONGEST_TEST, WEAK_BELOW, BankCheck, check_bank
 from cdcat._design.design import Design
 from cdcat._util.options import some
-from cdcat.cli import _designs
+from cdcat.cli import _reading
 from cdcat.cli._output import print_json, print_table, printable
 
 MOST_SHOWN = 10
@@ -25,12 +25,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--examinees", type=int, metavar="N", help="default: 5000, or fewer past 11 attributes")
     add("--seed", type=int, default=0, help="default: 0")
     add("--threads", type=int, metavar="N", help="default: every core")
-    _designs.add_bank_arguments(parser)
+    _reading.add_bank_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     check = check_bank(
-        _designs.load_bank(args),
+        _reading.bank_alone(args),
         None if args.no_simulation else args.accuracy,
         None if args.max_items is None else Design(max_items=args.max_items),
         examinees=args.examinees,

@@ -6,8 +6,8 @@ import sys
 from cdcat._design.design import Design
 from cdcat._run.results import Result
 from cdcat._run.simulation import replay
-from cdcat.cli import _designs
-from cdcat.files import read_responses
+from cdcat.cli import _designs, _reading
+from cdcat.cli._paths import check_outputs
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,15 +15,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("responses", help="a file of answers, matched to the bank by item ID")
     _designs.add_run_arguments(parser)
     _designs.add_design_arguments(parser)
-    _designs.add_bank_arguments(parser)
+    _reading.add_response_arguments(parser)
+    _reading.add_bank_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    bank = _designs.load_bank(args)
-    responses = read_responses(args.responses, items=bank.items)
+    check_outputs([args.key], [(args.out, ".csv")])
+    source = _reading.open_source(args.bank, args)
+    answers = source.beside(args.responses)
+    bank = _reading.load_bank(source, args)
+    responses = _reading.load_responses(answers, bank.items, args)
+    _reading.report(source)
 
     def one(design: Design, seed: int) -> Result:
         options = {"at_once": args.at_once, "progress": sys.stderr.isatty()}
         return replay(bank, design, responses, seed, args.threads, **options)
 
+    _reading.print_attributes(bank, args)
     _designs.compare(args, one, bank)

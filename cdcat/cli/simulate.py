@@ -8,7 +8,7 @@ from cdcat._engine.batch import refuse_oversized
 from cdcat._engine.seeds import checked_seed
 from cdcat._run.results import Result
 from cdcat._run.simulation import simulate
-from cdcat.cli import _designs
+from cdcat.cli import _designs, _reading
 from cdcat.errors import BankError
 from cdcat.generate import kaplan_bank, random_examinees
 
@@ -21,13 +21,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--true-bank", metavar="FILE", help="the items as they really behave")
     _designs.add_run_arguments(parser)
     _designs.add_design_arguments(parser)
-    _designs.add_bank_arguments(parser)
+    _reading.add_bank_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     args.seed = checked_seed(args.seed)
     if args.bank:
-        bank = _designs.load_bank(args)
+        bank = _reading.bank_alone(args)
     elif args.q or args.prior or args.attributes or args.hierarchy:
         raise BankError("--q, --prior, --attributes and --hierarchy need a bank file")
     else:
@@ -36,7 +36,8 @@ def run(args: argparse.Namespace) -> None:
     if args.true_bank:
         from cdcat.files._banks import read_true_bank
 
-        true_bank = read_true_bank(args.true_bank, **_designs.bank_options(args))
+        saved = {"sheet": _reading.sheets(args), "encoding": args.encoding}
+        true_bank = read_true_bank(args.true_bank, **saved, **_designs.bank_options(args))
     if args.correlation is not None:
         for design in _designs.designs(args).values():  # before the draw fills the memory
             refuse_oversized(examinees, bank, design)
@@ -46,4 +47,6 @@ def run(args: argparse.Namespace) -> None:
         options = {"at_once": args.at_once, "progress": sys.stderr.isatty()}
         return simulate(bank, design, examinees, seed, args.threads, true_bank=true_bank, **options)
 
+    if args.bank:
+        _reading.print_attributes(bank, args)
     _designs.compare(args, one, bank)

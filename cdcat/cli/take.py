@@ -17,7 +17,7 @@ from cdcat._engine.prepared import prepare
 from cdcat._run.session import Session
 from cdcat._util.disk import as_path, naming, read_bytes
 from cdcat._util.options import some
-from cdcat.cli import _designs
+from cdcat.cli import _designs, _reading
 from cdcat.cli._output import print_json, printable
 from cdcat.constraints import AttributeMinimum
 from cdcat.data import ARITHMETIC
@@ -43,11 +43,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--seed", type=int, help="default: a fresh one")
     _designs.add_design_arguments(parser)
-    _designs.add_bank_arguments(parser)
+    _reading.add_bank_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    bank = _designs.load_bank(args)
+    bank = _reading.bank_alone(args)
     texts, keys = _column(bank, args.text, "--text"), _column(bank, args.key, "--key")
     path = as_path(args.save or f"{Path(args.bank).stem}.session.json")
     with redirect_stdout(sys.stderr if args.json else sys.stdout):

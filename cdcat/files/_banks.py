@@ -20,7 +20,7 @@ from cdcat.files._columns import Column, take, take_items
 from cdcat.files._json import bank_from_json
 from cdcat.files._priors import Prior, load_prior, refuse_higher_order
 from cdcat.files._q import as_q, metadata_of, q_for
-from cdcat.files._source import Source
+from cdcat.files._source import Sheet, Source
 from cdcat.files._table import columns_of
 from cdcat.files._totals import without_totals
 
@@ -40,7 +40,7 @@ def read_bank(
     hierarchy: Hierarchy | None = None,
     attributes: Iterable[object] | None = None,
     encoding: str | None = None,
-    sheet: str | None = None,
+    sheet: Sheet = None,
 ) -> ItemBank:
     """Read a bank from cdcat's JSON, or from a table in CSV, TSV or xlsx.
 
@@ -58,22 +58,36 @@ def read_bank(
     encoding
         The code page of any of these files that is not in Unicode.
     sheet
-        The bank's sheet in a workbook.
+        The sheet of the first workbook, or a mapping such as {"bank": "A", "q": "B"}.
 
     Returns
     -------
     ItemBank
     """
-    is_json = as_path(path).suffix.lower() == ".json"
     source = Source(path, sheet, encoding)
+    bank = load_bank(source, q, prior, model, hierarchy, attributes)
+    source.notes.warn()
+    return bank
+
+
+def load_bank(
+    source: Source,
+    q: Any = None,
+    prior: Any = None,
+    model: Any = None,
+    hierarchy: Hierarchy | None = None,
+    attributes: Iterable[object] | None = None,
+) -> ItemBank:
+    path = source.given
+    is_json = as_path(path).suffix.lower() == ".json"
     names = None if attributes is None else unique_labels(attributes, "attributes", BankError)
     if names == ():
         raise BankError("attributes must name at least one attribute")
-    q = None if q is None else as_q(q, encoding, source.notes, names)
+    q = None if q is None else as_q(source.beside(q), names)
     if names is None and (labels := axis_labels(q, 1)) is not None:
         names = unique_labels(labels, "attributes", BankError)
     if is_path(prior):
-        prior = load_prior(Source(prior, None, encoding, source.notes))
+        prior = load_prior(source.beside(prior))
     if isinstance(prior, Prior) and prior.attributes is None:
         prior = prior.probabilities
     # A prior that names its attributes waits until the bank's order of them is known.
@@ -86,15 +100,11 @@ def read_bank(
             stored = bank_from_json(read_bytes(as_path(path)))
             if is_by_name:
                 options["prior"] = prior.in_order(names or stored.attributes)
-            bank = _amended(stored, q, model, options)
-    else:
-        with source.table("bank", _is_header) as table:
-            columns = without_totals(columns_of(table), source.notes)
-            bank = _table_bank(columns, q, model, names, options)
-            if is_by_name:
-                bank = bank.replace(prior=prior.in_order(bank.attributes))
-    source.notes.warn()
-    return bank
+            return _amended(stored, q, model, options)
+    with source.table("bank", _is_header) as table:
+        columns = without_totals(columns_of(table), source.notes)
+        bank = _table_bank(columns, q, model, names, options)
+        return bank.replace(prior=prior.in_order(bank.attributes)) if is_by_name else bank
 
 
 def read_true_bank(path: FilePath, **options: Any) -> ItemBank:

@@ -1,14 +1,15 @@
 """The column that identifies the examinees of a wide table."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 from cdcat.errors import DataError
 from cdcat.files._cells import is_word, number, stem
-from cdcat.files._columns import ROW_NAMES, counts_rows, looks_like_ids
+from cdcat.files._columns import ROW_NAMES, Column, counts_rows, looks_like_ids
 from cdcat.files._request import Request
 from cdcat.files._roles import EXAMINEE_NAMES, Roles
 from cdcat.files._table import Table
+from cdcat.files._text import SAMPLE_ROWS
 
 
 def id_columns(
@@ -51,15 +52,18 @@ def id_columns(
     leading = used[len(numbering) :][:1]
     if leading and leading[0] in (names if numbering else labelled):
         return leading[0], numbering
-    if numbering:
-        return numbering[0], []
-    if names and request.key is None:
-        name = table.header[names[0]]
-        raise DataError(
-            f"column {name!r} may identify the examinees; name the column that does, as in "
-            f"columns={{'examinee': {name!r}}}, or pass columns={{'examinee': None}}"
-        )
-    return None, []
+    return numbering[0] if numbering else None, []
+
+
+def refuse_unused_ids(left_out: Iterable[Column], request: Request) -> None:
+    """Refuse to number the examinees while a column that may name them is left out."""
+    for column in left_out:
+        cells = [column.cell(row) for row in range(min(len(column), SAMPLE_ROWS))]
+        if any(map(is_word, cells)) and _are_labels(cells, request):
+            raise DataError(
+                f"column {column.name!r} may identify the examinees; name the column that does, as "
+                f"in columns={{'examinee': {column.name!r}}}, or pass columns={{'examinee': None}}"
+            )
 
 
 def _item_like(header: Sequence[str], request: Request) -> set[int]:

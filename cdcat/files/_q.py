@@ -11,10 +11,10 @@ import numpy as np
 from cdcat._bank.metadata import Value
 from cdcat._util.disk import is_path
 from cdcat._util.labelled import as_numbers, as_pandas, axis_labels, indexed, match_labels
-from cdcat._util.options import some, unique_labels
+from cdcat._util.options import unique_labels
 from cdcat.errors import BankError, DataError
 from cdcat.files import _attributes, _skills
-from cdcat.files._cells import MISSING, ONE, ZERO, entry, flag, is_word, respelled
+from cdcat.files._cells import MISSING, ONE, ZERO, entry, flag, respelled
 from cdcat.files._columns import (
     ITEM_NAMES,
     Column,
@@ -89,27 +89,33 @@ def load_q(source: Source, attributes: Iterable[object] | None = None) -> pd.Dat
         return _from_matrix(item_ids(ids, columns), columns, names, table.has_header)
 
 
-def as_q(q: Any, encoding: str | None, notes: Notes, names: Sequence[str] | None = None) -> Any:
+def as_q(source: Source, names: Sequence[str] | None = None) -> Any:
     """Return a Q-matrix that was given as a path or an object, with nothing but its entries."""
-    if is_path(q):
-        return load_q(Source(q, None, encoding, notes), names)
-    table = as_pandas(q, "q")
+    if is_path(source.given):
+        return load_q(source, names)
+    table = as_pandas(source.given, "q")
     if getattr(table, "ndim", 0) == 2 and axis_labels(table, 1) is not None and len(table):
         is_described = any(dtype.kind not in "biuf" for dtype in table.dtypes) or any(
             _attributes.is_state(column) or column.key in (*ITEM_NAMES, "knowledgecode", "skill")
             for column in FrameTable(table.iloc[:1]).columns(range(table.shape[1]), 1) or ()
         )
         if is_described:
-            return load_q(Source(table, notes=notes), names)
+            return load_q(source.beside(table), names)
     return indexed(table, "q")
 
 
 def given_q(q: Any) -> Any:
     """Return what `as_q` does, and give its warnings."""
-    notes = Notes()
-    q = as_q(q, None, notes)
-    notes.warn()
+    source = Source(q)
+    q = as_q(source)
+    source.notes.warn()
     return q
+
+
+def answered_items(q: pd.DataFrame | None, fixed: Sequence[str] = ()) -> list[str] | None:
+    """Return the items that responses may answer, or None if the Q-matrix has no IDs for them."""
+    labels = None if q is None else axis_labels(q, 0)
+    return None if labels is None else list(dict.fromkeys([*fixed, *labels]))
 
 
 def metadata_of(q: Any) -> dict[str, list[Value]]:
@@ -164,14 +170,15 @@ def _are_columns(names: Sequence[str] | None, columns: list[Column]) -> bool:
 
 def _refuse_transposed_table(columns: list[Column]) -> None:
     first, *others = columns
-    if not others or not all(map(_attributes.is_binary, others)) or _attributes.is_binary(first):
+    if not others or not all(map(_attributes.is_binary, others)):
         return
     has_item_heads = all(_ITEM_LIKE.fullmatch(column.name) for column in others)
-    has_names = all(is_word(text) and not _ITEM_LIKE.fullmatch(text) for text in first.texts)
-    is_wide = has_item_heads and has_names and len(others) > len(first)
-    if is_wide or (_skills.is_skill_column(first) and len(others) >= len(first)):
+    has_items = any(map(_ITEM_LIKE.fullmatch, first.texts)) or first.key in ITEM_NAMES
+    is_wide = has_item_heads and not has_items and len(others) >= max(len(first), 2)
+    is_named_so = _skills.is_skill_column(first) and not _attributes.is_binary(first)
+    if is_wide or (is_named_so and len(others) >= len(first)):
         raise DataError(
-            f"the Q-matrix seems to have its attributes, {some(first.texts)}, in rows; "
+            f"the Q-matrix seems to have its items, such as {others[0].name!r}, in columns; "
             f"{_TRANSPOSED}. If it is right as it is, {_attributes.ASK}"
         )
 

@@ -108,6 +108,18 @@ class Log:
         right = (self.entries.astype(np.uint8) & 1).view(np.bool_)
         return Sparse(starts.astype(np.int64), self._items(), right)
 
+    def rows(self) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.uint8]]:
+        """Return examinees, items and scores; one that has no answer gets a row that is MISSING."""
+        examinees, items = self.entries >> 32, self._items()
+        absent = np.flatnonzero(np.bincount(examinees, minlength=self.n_examinees) == 0)
+        unasked = np.flatnonzero(self.per_item() == 0)
+        examinees = np.concatenate([examinees, absent, np.zeros_like(unasked)])
+        items = np.concatenate([items, np.zeros_like(absent), unasked])
+        scores = np.full(len(items), MISSING, dtype=np.uint8)
+        scores[: len(self.entries)] = self.entries & 1
+        order = np.argsort(examinees, kind="stable")
+        return examinees[order], items[order].astype(np.int64), scores[order]
+
     def _items(self) -> NDArray[np.int32]:
         return (self.entries.astype(np.uint32) >> 1).view(np.int32)
 
@@ -136,6 +148,19 @@ class Record:
             frame.attrs["left_out"] = list(self.left_out)
         return frame
 
+    def to_table(self) -> pd.DataFrame:
+        """Return a table to write, which reads back as these answers. A log stays a log."""
+        import pandas as pd
+
+        if isinstance(self.answers, Log):
+            examinees, items, scores = self.answers.rows()
+            labels: dict[str, Any] = {"item": np.array(self.items, dtype=object)[items]}
+            labels["correct"] = pd.arrays.IntegerArray(scores, scores == MISSING)
+            return pd.DataFrame(labels, index=self.examinees[examinees].rename("examinee"))
+        cells = pd.DataFrame(self.answers.cells, index=self.examinees.rename("examinee"))
+        names = self.items if self.has_item_ids else _unnamed(len(self.items))
+        return cells.astype("UInt8").mask(cells == MISSING).set_axis(list(names), axis=1)
+
     def __repr__(self) -> str:
         return f"<Record: {len(self.examinees):,} examinees, {len(self.items):,} items>"
 
@@ -152,10 +177,13 @@ def numbered_items(n_items: int) -> list[str]:
     return [f"item{number}" for number in range(1, n_items + 1)]
 
 
+def _unnamed(n_items: int) -> list[str]:
+    return [f"V{number}" for number in range(1, n_items + 1)]
+
+
 def only_numbered(labels: Sequence[str], wanted: Sequence[str]) -> bool:
     """Tell the names that R (V1, V2) and pandas (0, 1) give to columns that have none."""
-    numbers = range(len(labels))
-    defaults = [f"V{place + 1}" for place in numbers], [str(place) for place in numbers]
+    defaults = _unnamed(len(labels)), list(map(str, range(len(labels))))
     return list(labels) in defaults and set(respelled(labels, wanted)).isdisjoint(wanted)
 
 
@@ -205,8 +233,10 @@ def _check_strays(
 
 
 def no_item_error(found: Sequence[str], wanted: Sequence[str]) -> DataError:
+    hint = ". If those are attributes, transpose the Q-matrix" if len(wanted) < len(found) else ""
     return DataError(
-        f"no item is in the responses: they have {some(found)}, and the items are {some(wanted)}"
+        f"no item is in the responses: they have {some(found)}, and the items are "
+        f"{some(wanted)}{hint}"
     )
 
 

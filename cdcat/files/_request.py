@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -38,6 +37,7 @@ class Request:
         self.scoring = Scoring(codes)
         self.attempt = None if attempt is None else one_of(attempt, "attempt", ATTEMPTS, DataError)
         self.key = key
+        self._key_source = source.beside(key)
         self.is_plain = all(option is None for option in (columns, key, codes, attempt))
         # Text may be a path or the ID of a row; only the table can tell.
         self.key_row = label(as_text(key)) if isinstance(key, str | Integral) else None
@@ -65,7 +65,7 @@ class Request:
         if self.key_row is not None and not self._key_is_file():
             raise DataError(f"key {shown(key)} is neither a file nor the ID of a row")
         if is_path(key):
-            key = replace(self.source, given=key, sheet=None)
+            key = self._key_source
         found = given_key(key, labels)
         if unused := found.unused(labels):
             self.notes.add(f"the key of {some(unused)} is left out, as nobody was asked that", True)

@@ -16,7 +16,7 @@ from cdcat.files._log import read_log
 from cdcat.files._record import ORDERED, Record, for_items
 from cdcat.files._request import Request
 from cdcat.files._roles import EXAMINEE_NAMES, LOGGED_ITEM_NAMES, NAME_THE_LOG, Roles
-from cdcat.files._source import Source
+from cdcat.files._source import Sheet, Source
 from cdcat.files._table import Table
 from cdcat.files._wide import clean_frame, read_wide
 
@@ -33,7 +33,7 @@ def read_responses(
     codes: Mapping[Any, int | None] | None = None,
     attempt: str | None = None,
     encoding: str | None = None,
-    sheet: str | None = None,
+    sheet: Sheet = None,
 ) -> pd.DataFrame:
     """Read responses that have a column per item, or a row per answer.
 
@@ -55,7 +55,7 @@ def read_responses(
     encoding
         The code page of a file that is not in Unicode.
     sheet
-        The sheet of a workbook.
+        The sheet of the first workbook, or a mapping such as {"responses": "A", "key": "B"}.
 
     Returns
     -------
@@ -81,7 +81,7 @@ def read_record(
     codes: Mapping[Any, int | None] | None = None,
     attempt: str | None = None,
     encoding: str | None = None,
-    sheet: str | None = None,
+    sheet: Sheet = None,
 ) -> Record:
     """Read what `read_responses` does, but keep a log sparse, for `calibrate` and `replay`."""
     request = Request(Source(source, sheet, encoding), items, columns, key, codes, attempt)

@@ -1,13 +1,14 @@
 """A file or a table in memory, with the options that say how to open it."""
 
-from collections.abc import Iterator
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, field
 from typing import Any
 
 from cdcat._util.decoding import decoded
 from cdcat._util.disk import as_path, is_path, naming, read_bytes
-from cdcat._util.options import shown
+from cdcat._util.options import shown, some
 from cdcat.errors import DataError
 from cdcat.files._frames import FrameTable, as_frame
 from cdcat.files._notes import Notes
@@ -16,18 +17,30 @@ from cdcat.files._text import Text, long_cells
 from cdcat.files._workbook import sheet_rows
 
 ZIP_SIGNATURE = b"PK\x03\x04"
+KINDS = ("responses", "key", "q", "bank", "prior")
+FIRST = ""  # stands for the first workbook of a call, whatever its kind
+
+Sheet = str | Mapping[str, str] | None
 
 
-@dataclass
 class Source:
-    given: Any
-    sheet: str | None = None
-    encoding: str | None = None
-    notes: Notes = field(default_factory=Notes)
+    def __init__(self, given: Any, sheet: Sheet = None, encoding: str | None = None) -> None:
+        self.given, self.notes = given, Notes()
+        self._encoding = optional_text(encoding, "encoding")
+        self._sheet_option = "sheet="  # how a message asks for this file's sheet
+        by_kind = sheet if isinstance(sheet, Mapping) else {FIRST: sheet}
+        self._sheets = {kind: optional_text(name, "sheet") for kind, name in by_kind.items()}
+        if unknown := [kind for kind in self._sheets if kind not in (FIRST, *KINDS)]:
+            raise DataError(f"sheet has the key {shown(unknown[0])}; its keys are {some(KINDS)}")
 
-    def __post_init__(self) -> None:
-        optional_text(self.sheet, "sheet")
-        optional_text(self.encoding, "encoding")
+    def beside(self, given: Any) -> Source:
+        """Return a further file of the same call, which shares its options and its notes."""
+        other = Source(given, None, self._encoding)
+        other.notes, other._sheet_option = self.notes, "sheet={{'{kind}': ...}}"
+        other._sheets = {kind: name for kind, name in self._sheets.items() if kind != FIRST}
+        if _is_workbook(given) and not _is_workbook(self.given):
+            other._sheets[FIRST] = self._sheets.pop(FIRST, None)
+        return other
 
     @contextmanager
     def table(self, kind: str, is_header: HeaderTest) -> Iterator[Table]:
@@ -35,20 +48,27 @@ class Source:
         path = as_path(self.given) if is_path(self.given) else None
         with nullcontext() if path is None else naming(self.given), long_cells():
             if path is None:
-                self._refuse_sheet()
+                self._refuse_sheet(kind)
                 yield FrameTable(as_frame(self.given, kind))
             else:
                 yield FileTable(self._content(read_bytes(path), kind), is_header, self.notes)
 
     def _content(self, data: bytes, kind: str) -> Text | list[list[str]]:
         if data.startswith(ZIP_SIGNATURE):
-            return sheet_rows(data, self.sheet, kind)
-        self._refuse_sheet()
-        return Text(decoded(data, self.encoding).encode("utf-8", "backslashreplace"))
+            return sheet_rows(data, self._sheet(kind), kind, self._sheet_option.format(kind=kind))
+        self._refuse_sheet(kind)
+        return Text(decoded(data, self._encoding).encode("utf-8", "backslashreplace"))
 
-    def _refuse_sheet(self) -> None:
-        if self.sheet is not None:
-            raise DataError("sheet= is for .xlsx workbooks, and this is not one")
+    def _sheet(self, kind: str) -> str | None:
+        return self._sheets.get(kind, self._sheets.get(FIRST))
+
+    def _refuse_sheet(self, kind: str) -> None:
+        if self._sheet(kind) is not None:
+            raise DataError("only an .xlsx workbook takes sheet=, and this is not one")
+
+
+def _is_workbook(given: Any) -> bool:
+    return is_path(given) and str(given).lower().endswith((".xlsx", ".xlsm"))
 
 
 def optional_text(value: object, name: str) -> str | None:

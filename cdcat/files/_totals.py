@@ -38,7 +38,7 @@ def without_totals(columns: Sequence[Column], notes: Notes) -> list[Column]:
 
 
 def _row_name(columns: Sequence[Column], row: int) -> str:
-    cells = (column.cell(row) for column in columns[:_EDGE])
+    cells = (column.cell(row) for column in columns)
     return label(next(filter(is_word, cells), ""))
 
 

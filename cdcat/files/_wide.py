@@ -17,7 +17,7 @@ from cdcat.files._attempts import CHOOSE, chosen_rows
 from cdcat.files._attributes import KEY_NAMES
 from cdcat.files._cells import MISSING, ONE, OTHER, keyword, number, respelled, stem
 from cdcat.files._columns import Column
-from cdcat.files._examinees import id_columns
+from cdcat.files._examinees import id_columns, refuse_unused_ids
 from cdcat.files._frames import FrameTable, column_of
 from cdcat.files._record import Choices, Grid, Record
 from cdcat.files._request import Request
@@ -113,6 +113,9 @@ def read_wide(table: Table, roles: Roles, request: Request) -> Record:
     items = _named_items(scored, key, request) if table.has_header else _unnamed(scored, request)
     if not items:
         raise DataError("found no column of responses")
+    if ids is None and "examinee" not in roles.named:
+        kept = {item.position for item in items}
+        refuse_unused_ids((one.column for one in scored if one.position not in kept), request)
     names = [item.name for item in items]
     if not table.has_header:
         names = _record.numbered_items(len(items))
@@ -136,14 +139,14 @@ def clean_frame(table: FrameTable, roles: Roles) -> Record | None:
     if _holds_ids(frame.index) and frame.index.dtype.kind not in "iu":
         return None
     _record.require_cells(*frame.shape)
-    values = frame.to_numpy()
-    if values.dtype == object or (frame.index.name is not None and frame.index.has_duplicates):
+    if frame.index.name is not None and frame.index.has_duplicates:
         return None
-    is_missing = values != values
-    cells = (values == 1).view(np.uint8)
-    if np.count_nonzero(values != 0) != np.count_nonzero(cells) + np.count_nonzero(is_missing):
-        return None
-    cells[is_missing] = MISSING
+    cells = np.empty(frame.shape, dtype=np.uint8, order="F")
+    for own, (_, column) in zip(cells.T, frame.items(), strict=True):
+        values = column.to_numpy()
+        own[:] = (values == 1).view(np.uint8) + (values != values).view(np.uint8) * MISSING
+        if np.count_nonzero(values != 0) != np.count_nonzero(own):
+            return None
     names = _record.numbered_items(frame.shape[1])
     if table.has_header:
         names = list(unique_labels(table.header, "the responses' columns", DataError))

@@ -21,28 +21,30 @@ _MERGED = re.compile(rb"""mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)""")
 _PADDED = re.compile(r"""(?:0|[- ]|\\.|"[^"0]*")+""")  # formats such as 000 and "S"0000
 
 
-def sheet_rows(data: bytes, sheet: str | None, kind: str) -> list[list[str]]:
+def sheet_rows(data: bytes, sheet: str | None, kind: str, option: str) -> list[list[str]]:
     """Return the rows of the named sheet, the only one with a table, or the one called `kind`."""
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             require_size(sum(part.file_size for part in archive.infolist()), "unpacked, the file")
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="openpyxl")  # about styles, never values
-            return _read(data, sheet, kind)
+            return _read(data, sheet, kind, option)
     except (CdcatError, MemoryError):
         raise
     except Exception as cause:  # openpyxl passes on whatever zipfile, zlib or the XML parser raise
         raise DataError(f"this is not a readable .xlsx workbook ({cause})") from None
 
 
-def _read(data: bytes, sheet: str | None, kind: str) -> list[list[str]]:
+def _read(data: bytes, sheet: str | None, kind: str, option: str) -> list[list[str]]:
     from openpyxl.reader.excel import ExcelReader, load_workbook
 
     reader = ExcelReader(io.BytesIO(data), read_only=True)
     reader.read()
     book = reader.wb
     title = (
-        _choose(book, kind) if sheet is None else one_of(sheet, "sheet", book.sheetnames, DataError)
+        _choose(book, kind, option)
+        if sheet is None
+        else one_of(sheet, "sheet", book.sheetnames, DataError)
     )
     rows, formulas = [], {}
     for place, cells in enumerate(_cells(book[title])):
@@ -104,7 +106,7 @@ def _require_cells(n_cells: int) -> None:
         raise LimitError(f"the sheet is past the limit of {MAX_SHEET_CELLS:,} cells; use CSV")
 
 
-def _choose(book: Any, kind: str) -> str:
+def _choose(book: Any, kind: str, option: str) -> str:
     visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
     if len(visible) == 1:
         return visible[0].title
@@ -112,8 +114,8 @@ def _choose(book: Any, kind: str) -> str:
     named = [title for title in titles if keyword(title) in (kind, f"{kind}matrix")]
     if len(named or titles) != 1:
         raise DataError(
-            f"which of the sheets {some(sheet.title for sheet in visible)} is meant? "
-            f"Name it with sheet=, or call that sheet {kind!r}"
+            f"which of the sheets {some(sheet.title for sheet in visible)} holds the {kind}? "
+            f"Name it with {option}, or call that sheet {kind!r}"
         )
     return (named or titles)[0]
 

@@ -18,7 +18,17 @@ from cdcat.study._conditions import Condition, Grid, crossed, default_name
 from cdcat.study._population import Population
 
 SETTINGS = ("title", "seed", "replications", "details")
-FILE_KEYS = ("file", "q", "prior", "model", "attributes", "hierarchy", "sheet", "true_file")
+FILE_KEYS = (
+    "file",
+    "q",
+    "prior",
+    "model",
+    "attributes",
+    "hierarchy",
+    "sheet",
+    "encoding",
+    "true_file",
+)
 GENERATORS: dict[str, Callable[..., Any]] = {
     "random": generate.random_bank,
     "kaplan2015": generate.kaplan_bank,

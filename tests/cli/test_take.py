@@ -101,6 +101,10 @@ def test_a_saved_test_is_kept_and_never_overwritten(take, tmp_path):
         (-7, "\nseven\n − 7x\n−7.0", True),
         (0.5, " .50 ", True),
         (0, "1e999999999", False),
+        ("1,000", "1000", True),
+        ("1,000", "1", False),
+        ("0,5", "0.5", True),
+        ("25%", "25 %", True),
         ("1/2", "2/4", False),
         ("New  York", "\nnew york", True),
         ("NaN", "nan", True),
@@ -111,6 +115,12 @@ def test_a_saved_test_is_kept_and_never_overwritten(take, tmp_path):
 def test_replies_are_marked_as_a_person_would(take, key, replies, correct):
     _, out, _ = take(replies + "\n", one_item("Well?", key), "--json")
     assert json.loads(out)["history"][0]["correct"] is correct
+
+
+def test_keys_in_a_table_are_marked_as_they_were_written(take, r_results):
+    bank = str(r_results / "faults" / "bank_keys.csv")
+    _, out, _ = take("25%\n1000\n7\n", bank, "--start", "I1,I2,I3", "--max-items", "3", "--json")
+    assert [step["correct"] for step in json.loads(out)["history"]] == [True] * 3
 
 
 def test_item_text_cannot_command_the_terminal(take):

@@ -21,15 +21,6 @@ PROFILES = "item,11,01,10,00\nI1,0.8,0.1,0.8,0.1\nI2,0.5,0.5,0.5,0.25\n"
 SUCCESS = [[0.1, 0.1, 0.8, 0.8], [0.25, 0.5, 0.5, 0.5]]
 
 
-@pytest.fixture
-def file(tmp_path):
-    def write(text, name="table.csv"):
-        (tmp_path / name).write_text(text, encoding="utf-8")
-        return tmp_path / name
-
-    return write
-
-
 def stored_bank():
     return ItemBank.from_levels(
         [[1, 0, 0], [0, 1, 1], [1, 1, 0], [1, 0, 1], [0, 0, 1], [0, 1, 1]],

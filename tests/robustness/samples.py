@@ -268,6 +268,7 @@ COMMANDS = {
     "generate": "new.json --items 6 --responses new.csv --examinees 5 --force",
     "study": "study.toml",
     "reproduce": "sun2021 --banks 1 --examinees 60 --workers 1",
+    "prepare": "responses.csv --out clean.csv",
     "calibrate": "responses.csv --q q.csv --model dina --starts 0",
     "check": "bank.json --examinees 5",
     "take": "bank.json",

@@ -1,0 +1,48 @@
+"""`cdcat prepare`: from a raw export to a clean file of responses."""
+
+import argparse
+
+from cdcat._util.options import some
+from cdcat.cli import _reading
+from cdcat.cli._output import print_json, print_table, printable
+from cdcat.cli._paths import check_outputs
+from cdcat.files import write_csv
+from cdcat.files._q import answered_items, load_q
+from cdcat.files._review import doubts, summary
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("responses", help="an export, with a column per item or a row per answer")
+    add("--out", metavar="FILE.csv", help="write the answers as 1, 0 and blank")
+    add("--q", metavar="FILE", help="a Q-matrix, which says what the items are")
+    _reading.add_q_arguments(parser)
+    _reading.add_response_arguments(parser)
+    _reading.add_file_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    check_outputs([args.responses, args.key, args.q], [(args.out, ".csv")])
+    source = _reading.open_source(args.responses, args)
+    q = load_q(source.beside(args.q), args.attributes) if args.q else None
+    record = _reading.load_responses(source, args.items or answered_items(q), args)
+    if args.out:
+        write_csv(record.to_table(), args.out)
+    read, left_out, doubted = summary(record), [note.text for note in source.notes], doubts(record)
+    attributes = [] if q is None else list(map(str, q.columns))
+    if args.json:
+        labels = {"item_ids": list(record.items), "attributes": attributes}
+        print_json(read | labels | {"left_out": left_out, "doubts": doubted})
+        return
+    print_table([read])
+    print(f"\nExaminees: {printable(some(record.examinees[:6].astype(str)))}")
+    print(f"Items: {printable(some(record.items))}")
+    if attributes:
+        print(f"Attributes: {printable(', '.join(attributes))}")
+    for heading, lines in (("Left out", left_out), ("Check the key", doubted)):
+        if lines:
+            print(f"\n{heading}:", *(f"  {printable(line)}" for line in lines), sep="\n")
+    if not left_out:
+        print("\nNothing was left out.")
+    if not args.out:
+        print("\nThe answers were not saved: add --out FILE.csv.")

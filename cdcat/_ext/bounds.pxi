@@ -1,6 +1,11 @@
 # Upper bounds on each group's scores, found for all lanes at once, so that most go unscored.
+# A bound has no Python definition: it may be loose, but no open item's score may exceed it.
+#
+# m_c is the mass of cell c, r is the reference's cell, and G(c, d) is the largest gain between
+# two cells among the group's items, from `gaps`. Every helper here reads `masses`.
 
 cdef void renew_bounds(Lanes lanes) noexcept nogil:
+    """Run `find_bounds`, and note in `know_bounds` that they hold until the masses change."""
     if lanes.width == 1:
         find_bounds(lanes, 1)
     else:
@@ -9,7 +14,11 @@ cdef void renew_bounds(Lanes lanes) noexcept nogil:
 
 
 cdef inline void find_bounds(Lanes lanes, Py_ssize_t width) noexcept nogil:
-    """Bound the scores in each group, and note each lane's two highest bounds."""
+    """Write each group's `bounds`, and the two highest of each lane to `best_bounds`.
+
+    The top one is the highest among the `n_leading` groups. The runner-up is the highest of all the
+    others, so it may exceed the top.
+    """
     cdef int64_t reference[LANES]
     cdef double* bounds
     cdef double others[LANES]
@@ -38,7 +47,7 @@ cdef inline void find_bounds(Lanes lanes, Py_ssize_t width) noexcept nogil:
         for lane in range(width):
             others[lane] = max(others[lane], lanes.bounds[group, lane])
     for lane in range(width):
-        lanes.best_bounds.second[lane] = max(lanes.best_bounds.second[lane], others[lane])
+        lanes.best_bounds.runner_up[lane] = max(lanes.best_bounds.runner_up[lane], others[lane])
 
 
 cdef inline void bound_two_level(
@@ -49,7 +58,12 @@ cdef inline void bound_two_level(
     Output bounds,
     Py_ssize_t width,
 ) noexcept nogil:
-    cdef const double* weights = &lanes.weights[2 * group, 0]
+    """Bound by `two_level_mass` times the group's largest gain.
+
+    IN reference (width): profiles; OUT bounds (width).
+    `paired` is true for GDI and MPWKL.
+    """
+    cdef const double* masses = &lanes.masses[2 * group, 0]
     cdef double from_missed = lanes.engine.ranked_gains[0, lanes.engine.member_starts[group]]
     cdef double from_matched = lanes.engine.ranked_gains[1, lanes.engine.member_starts[group]]
     cdef int64_t required = lanes.engine.required[group], target = lanes.engine.targets[group]
@@ -57,22 +71,22 @@ cdef inline void bound_two_level(
     cdef double if_missed, if_matched
     if paired:
         for lane in range(width):
-            bounds[lane] = weights[lane] * weights[width + lane] * from_missed
+            bounds[lane] = masses[lane] * masses[width + lane] * from_missed
     else:
         for lane in range(width):
-            if_missed = weights[width + lane] * from_missed
-            if_matched = weights[lane] * from_matched
+            if_missed = masses[width + lane] * from_missed
+            if_matched = masses[lane] * from_matched
             bounds[lane] = if_matched if (reference[lane] & required) == target else if_missed
 
 
 cdef inline void bound_by_pairs(
     Lanes lanes, Py_ssize_t group, Output bounds, Py_ssize_t width
 ) noexcept nogil:
-    """GDI and MPWKL sum a gain over each pair of cells; take the group's best for every pair."""
+    """Bound GDI or MPWKL by the sum of m_c m_d G(c, d) over d < c. OUT bounds (width)."""
     cdef double even[LANES]
     cdef double odd[LANES]
     cdef double bound[LANES]
-    cdef const double* weights = &lanes.weights[lanes.engine.cell_starts[group], 0]
+    cdef const double* masses = &lanes.masses[lanes.engine.cell_starts[group], 0]
     cdef const double* gaps = &lanes.engine.gaps[lanes.engine.gap_starts[group]]
     cdef Py_ssize_t n_cells = lanes.engine.cell_starts[group + 1] - lanes.engine.cell_starts[group]
     cdef Py_ssize_t cell, other, lane
@@ -83,11 +97,11 @@ cdef inline void bound_by_pairs(
             even[lane], odd[lane] = 0, 0
         for other in range(max(cell, 0) + 1):
             for lane in range(width):
-                even[lane] += weights[other * width + lane] * gaps[cell * n_cells + other]
-                odd[lane] += weights[other * width + lane] * gaps[(cell + 1) * n_cells + other]
+                even[lane] += masses[other * width + lane] * gaps[cell * n_cells + other]
+                odd[lane] += masses[other * width + lane] * gaps[(cell + 1) * n_cells + other]
         for lane in range(width):
-            bound[lane] += weights[cell * width + lane] * even[lane]
-            bound[lane] += weights[(cell + 1) * width + lane] * odd[lane]
+            bound[lane] += masses[cell * width + lane] * even[lane]
+            bound[lane] += masses[(cell + 1) * width + lane] * odd[lane]
     for lane in range(width):
         bounds[lane] = bound[lane]
 
@@ -95,8 +109,12 @@ cdef inline void bound_by_pairs(
 cdef inline void bound_by_flatness(
     Lanes lanes, Py_ssize_t group, Output bounds, Py_ssize_t width
 ) noexcept nogil:
-    """GDI is at most the largest mass times an item's sum of squares, which is tight early on."""
-    cdef const double* weights = &lanes.weights[lanes.engine.cell_starts[group], 0]
+    """Lower a bound on GDI to the largest m_c times `sums_of_squares`, which is tight early on.
+
+    IN and OUT bounds (width).
+    Run `bound_by_pairs` first.
+    """
+    cdef const double* masses = &lanes.masses[lanes.engine.cell_starts[group], 0]
     cdef Py_ssize_t n_cells = lanes.engine.cell_starts[group + 1] - lanes.engine.cell_starts[group]
     cdef double heaviest[LANES]
     cdef Py_ssize_t cell, lane
@@ -104,7 +122,7 @@ cdef inline void bound_by_flatness(
         heaviest[lane] = 0
     for cell in range(max(n_cells, 1)):
         for lane in range(width):
-            heaviest[lane] = max(heaviest[lane], weights[cell * width + lane])
+            heaviest[lane] = max(heaviest[lane], masses[cell * width + lane])
     for lane in range(width):
         bounds[lane] = min(bounds[lane], heaviest[lane] * lanes.engine.sums_of_squares[group])
 
@@ -112,19 +130,22 @@ cdef inline void bound_by_flatness(
 cdef inline void bound_by_reference(
     Lanes lanes, Py_ssize_t group, const int64_t* reference, Output bounds, Py_ssize_t width
 ) noexcept nogil:
-    """The other indices sum a gain from the reference to each cell; take the group's best."""
-    cdef const double* weights = &lanes.weights[lanes.engine.cell_starts[group], 0]
+    """Bound PWKL, KL or MI by the sum of m_c G(r, c).
+
+    IN reference (width): profiles; OUT bounds (width).
+    """
+    cdef const double* masses = &lanes.masses[lanes.engine.cell_starts[group], 0]
     cdef const double* gaps = &lanes.engine.gaps[lanes.engine.gap_starts[group]]
     cdef Py_ssize_t n_cells = lanes.engine.cell_starts[group + 1] - lanes.engine.cell_starts[group]
-    cdef int64_t rows[LANES]
+    cdef int64_t own_starts[LANES]
     cdef double bound[LANES]
     cdef Py_ssize_t cell, lane
-    reduce_profiles(reference, width, lanes.engine.required[group], n_cells, rows)
+    reduce_profiles(reference, width, lanes.engine.required[group], n_cells, own_starts)
     for lane in range(width):
         bound[lane] = 0
     for cell in range(n_cells):
         for lane in range(width):
-            bound[lane] += weights[cell * width + lane] * gaps[rows[lane] + cell]
+            bound[lane] += masses[cell * width + lane] * gaps[own_starts[lane] + cell]
     for lane in range(width):
         bounds[lane] = bound[lane]
 
@@ -132,6 +153,7 @@ cdef inline void bound_by_reference(
 cdef void bound_by_members(
     Lanes lanes, Py_ssize_t group, const int64_t* reference, double* bounds
 ) noexcept nogil:
+    """Run `score_across_lanes` for the engine's index. IN reference (LANES); OUT bounds (LANES)."""
     if lanes.engine.index == GDI:
         score_across_lanes(lanes, group, reference, bounds, GDI)
     elif lanes.engine.index == MPWKL:
@@ -145,48 +167,53 @@ cdef void bound_by_members(
 cdef inline void score_across_lanes(
     Lanes lanes, Py_ssize_t group, const int64_t* reference, Output bounds, int index
 ) noexcept nogil:
-    """Score a few items for all lanes at once. Uncentred sums lose digits, so this only bounds."""
+    """Bound a small group by the best score of its members that are not GONE, in all lanes at once.
+
+    IN reference (LANES): profiles; OUT bounds (LANES).
+    Reads `closed`. It sums the terms themselves and not df and dg, which loses digits, so it adds a
+    margin and is only a bound.
+    """
     cdef double mass[LANES]
-    cdef double first_sum[LANES]
-    cdef double second_sum[LANES]
-    cdef double product_sum[LANES]
+    cdef double f_sum[LANES]
+    cdef double g_sum[LANES]
+    cdef double fg_sum[LANES]
     cdef double remaining[LANES]
-    cdef int64_t rows[LANES]
-    cdef const double* weights = &lanes.weights[lanes.engine.cell_starts[group], 0]
-    cdef const double* first = &lanes.engine.first[0]
-    cdef const double* second = &lanes.engine.second[0]
+    cdef int64_t own_starts[LANES]
+    cdef const double* masses = &lanes.masses[lanes.engine.cell_starts[group], 0]
+    cdef const double* f = &lanes.engine.f_terms[0]
+    cdef const double* g = &lanes.engine.g_terms[0]
     cdef const uint8_t* closed = &lanes.closed[0, 0]
     cdef Py_ssize_t n_cells = lanes.engine.cell_starts[group + 1] - lanes.engine.cell_starts[group]
     cdef Py_ssize_t stride = lanes.engine.strides[group], start = lanes.engine.term_starts[group]
     cdef int64_t required = lanes.engine.required[group], target = lanes.engine.targets[group]
     cdef Py_ssize_t slot, cell, lane, own
-    cdef double first_term, second_term, score
+    cdef double f_term, g_term, score
     cdef bint paired = index == GDI or index == MPWKL
     if not paired and target == GENERAL:
-        reduce_profiles(reference, LANES, required, stride, rows)
+        reduce_profiles(reference, LANES, required, stride, own_starts)
     elif not paired:
         for lane in range(LANES):
-            rows[lane] = stride & -<int64_t>((reference[lane] & required) == target)
+            own_starts[lane] = stride & -<int64_t>((reference[lane] & required) == target)
     for lane in range(LANES):
         bounds[lane] = 0
     for slot in range(lanes.engine.member_starts[group], lanes.engine.member_starts[group + 1]):
         for lane in range(LANES):
-            mass[lane] = first_sum[lane] = second_sum[lane] = product_sum[lane] = 0
+            mass[lane] = f_sum[lane] = g_sum[lane] = fg_sum[lane] = 0
             remaining[lane] = ~closed[lane * lanes.engine.n_items + slot] & GONE
         for cell in range(max(n_cells, 1)):
-            first_term, second_term = first[start + cell * stride], second[start + cell * stride]
+            f_term, g_term = f[start + cell * stride], g[start + cell * stride]
             for lane in range(LANES):
-                mass[lane] += weights[cell * LANES + lane]
-                first_sum[lane] += weights[cell * LANES + lane] * first_term
-                second_sum[lane] += weights[cell * LANES + lane] * second_term
-                product_sum[lane] += weights[cell * LANES + lane] * (first_term * second_term)
+                mass[lane] += masses[cell * LANES + lane]
+                f_sum[lane] += masses[cell * LANES + lane] * f_term
+                g_sum[lane] += masses[cell * LANES + lane] * g_term
+                fg_sum[lane] += masses[cell * LANES + lane] * (f_term * g_term)
         for lane in range(LANES):
-            own = start if paired else start + rows[lane]
+            own = start if paired else start + own_starts[lane]
             if not paired:
-                first_sum[lane] -= mass[lane] * first[own]
-                second_sum[lane] -= mass[lane] * second[own]
+                f_sum[lane] -= mass[lane] * f[own]
+                g_sum[lane] -= mass[lane] * g[own]
             score = score_from_means(
-                lanes, index, own, first_sum[lane], second_sum[lane], product_sum[lane]
+                lanes, index, own, f_sum[lane], g_sum[lane], fg_sum[lane]
             )
             score += 1e-13 * n_cells * (1 if paired else mass[lane])  # more than rounding can lose
             bounds[lane] = max(bounds[lane], score * remaining[lane])

@@ -1,6 +1,7 @@
 """What the engine's kernels take and give, and the keyed draws that Python shares with them.
 
-`constants.pxi` repeats the codes and the draws for the compiled side.
+`constants.pxi` repeats the codes and the draws for the compiled side. docs/kernels.md has a
+glossary.
 """
 
 from enum import IntEnum
@@ -14,15 +15,15 @@ Ints = NDArray[np.int64]
 Keys = NDArray[np.uint64]
 Flags = NDArray[np.bool_]
 
-TILE = 8  # items scored side by side
-LANES = 16  # examinees tested side by side
+TILE = 8  # items scored side by side: one vector of AVX-512
+LANES = 16  # Tuned: examinees tested side by side
 GENERAL = -1  # the target of an item with one level per reduced profile
 
 # Scores or probabilities this close to the best, relatively, are tied. It is no round number, so
 # that round probabilities cannot put a score on the very edge, where rounding would decide.
 TIE = 1e-9 * 2 ** (1 / 64)
 SLACK = 1e-12  # rounding must not decide whether a threshold is reached
-RANDOM_TRIES = 8  # blind draws from the whole bank before listing the eligible items
+RANDOM_TRIES = 8  # Tuned: blind draws from the whole bank before listing the open items
 
 # Powers of two rescale exactly. A profile below TINY borrows a factor LOAN, and repays it on
 # recovering, so that no length or order of answers can underflow it.
@@ -33,13 +34,13 @@ LOAN_BITS = 100
 # Why an item is closed to a test.
 GONE, VETOED, CAPPED, SET_ASIDE = 1, 2, 4, 8
 
-# The places in `Counts.totals`.
+# The positions in `Counts.totals`.
 EXAMINEES, ITEMS_GIVEN, SHARED_PAIRS, DEAD_ENDS, PRICE = range(5)
 
-# Priced selection; docs/exposure.md derives it.
+# Priced selection; docs/exposure.md derives it. PRICE_GAIN, DISCOUNT and WARM_UP are tuned.
 FIRST_PRICE, LEAST_PRICE = 0.1, 1e-60
 MOST_PRICE = 1e6  # past this, information would not even break ties among the least used items
-PRICE_GAIN = 2.0
+PRICE_GAIN = 2.0  # how fast the price follows a missed goal
 DISCOUNT = 1.25  # information at a test's start is worth exp(-DISCOUNT) of that at its end
 WARM_UP = 20  # imagined earlier examinees, who keep the first few from swinging the price
 
@@ -58,9 +59,10 @@ Stream = IntEnum("Stream", "ANSWER DRAW TRY ESTIMATE NOISE ACCEPT TRUTH PILOT IN
 
 
 class Items(NamedTuple):
-    """Each item's chance of success per cell.
+    """Each item's levels: its chance of success in cell c is `levels[offsets[item] + c]`.
 
-    A two-level item has cell 1 where `profile & required == target`, and cell 0 elsewhere.
+    A two-level item has cell 1 where `profile & required == target`, and cell 0 elsewhere. A
+    general item has a cell for each combination of the attributes that it requires.
     """
 
     required: Ints
@@ -70,22 +72,46 @@ class Items(NamedTuple):
 
 
 class Plan(NamedTuple):
-    """Additions that turn a posterior, at the start of a work array, into masses at its end."""
+    """Additions that turn the weights, at the start of a work array, into masses at its end."""
 
-    # Rows of (out, left, right, length, first pair). If the first pair is -1 the operands are
-    # contiguous; otherwise `pairs` gives the places within them. A place of -1 holds nothing.
+    # Each sum is (out, left, right, length, first pair): it adds the ranges that begin at two
+    # addresses of the work array. If the first pair is -1 they are contiguous; otherwise `pairs`
+    # gives the offsets within them. An address or offset of -1 holds nothing.
     sums: NDArray[np.int32]
     pairs: NDArray[np.int32]
-    # If the rows are short, the same again as the (left, right) of single additions. Their
-    # results fill the places after `zero` in turn, and end with the masses.
+    # If the ranges are short, the same again as the (left, right) of single additions. Their
+    # results fill the addresses after `zero` in turn, and end with the masses.
     singles: NDArray[np.int32]
-    zero: int  # a place that stays 0
+    zero: int  # an address that stays 0
     first_mass: int
     size: int
 
     @property
     def compiled_size(self) -> int:
+        """The size of the work array in the kernels, which run `singles` if there are any."""
         return self.zero + 1 + len(self.singles) if len(self.singles) else self.size
+
+
+class Terms(NamedTuple):
+    """The functions of a level p that an index is made of; `score_from_means` combines them.
+
+    The kernels average `f` and `g` over an item's cells. They read `f_factor` and `failure` in the
+    reference cell only, and GDI and MPWKL leave those empty.
+
+    ========  =====  ==========  ========  =======
+    Index     f      g           f_factor  failure
+    ========  =====  ==========  ========  =======
+    GDI       p      p
+    MPWKL     p      logit p
+    PWKL, KL  log p  log(1 - p)  p         1 - p
+    MI        p      -H(p)       logit p   1 - p
+    ========  =====  ==========  ========  =======
+    """
+
+    f: Floats
+    g: Floats
+    f_factor: Floats = np.zeros(0)
+    failure: Floats = np.zeros(0)
 
 
 class Tables(NamedTuple):
@@ -97,19 +123,20 @@ class Tables(NamedTuple):
     likelihoods: Floats  # (2, levels): of a wrong and of a right answer
     safe_updates: int  # no profile can fall below TINY in this many answers
     # Groups of items that share their cells.
-    group_of: Ints
-    members: Ints  # the items by group; an item's place here is its slot
-    slots: Ints
-    member_starts: Ints
+    group_of: Ints  # by item
+    members: Ints  # the items by group; an item's position here is its slot
+    slots: Ints  # by item
+    member_starts: Ints  # by group, as are the next three: its first slot
     required: Ints
     targets: Ints
-    cell_starts: Ints
+    cell_starts: Ints  # the position of its first cell among the masses
     # The masses: each group's cells, each attribute's mastery, the total, then any extra splits.
     plan: Plan
     mastery_plan: Plan  # each attribute's mastery and the total alone
     split_cells: Ints  # per group, the first of its two masses for binary search
-    # The index's terms, at `term_starts[group] + cell * strides[group] + rank in the group`.
-    terms: tuple[Floats, Floats, Floats, Floats]
+    # The index's terms, at `term_starts[group] + cell * strides[group] + member`, where the
+    # members of a group count from 0.
+    terms: Terms
     term_starts: Ints
     strides: Ints
     # Two-level groups, for a reference in cell 0 and in cell 1: gains by slot; then each group's
@@ -179,7 +206,7 @@ class Records(NamedTuple):
     answers: NDArray[np.int8]
     lengths: NDArray[np.int32]
     reasons: NDArray[np.int8]
-    estimates: NDArray[np.int32]  # places among the permitted profiles
+    estimates: NDArray[np.int32]  # positions among the permitted profiles
     probabilities: Floats
     mastery: Floats
 
@@ -198,12 +225,12 @@ def reduced_profiles(profiles: ArrayLike, required: ArrayLike) -> Ints:
     """Keep only the `required` bits of each profile, packed together. The two broadcast."""
     masks, remaining = np.asarray(profiles), np.array(required, dtype=np.int64)
     reduced = np.zeros(np.broadcast_shapes(masks.shape, remaining.shape), dtype=np.int64)
-    place = 1
+    unit = 1
     while remaining.any():
         lowest = remaining & -remaining
-        reduced += ((masks & lowest) != 0) * place
+        reduced += ((masks & lowest) != 0) * unit
         remaining ^= lowest
-        place *= 2
+        unit *= 2
     return reduced
 
 

@@ -37,7 +37,7 @@ cdef enum:
 cdef extern from *:
     const double HUGE "1e300"
     const double CLOSED "-1e300"  # the score of a closed item, which no sum with a real one changes
-    const double LEAST_OPEN "-1e200"
+    const double LEAST_OPEN "-1e200"  # every open item scores above it, and no closed one does
 
 cdef double TIE = common.TIE
 cdef double SLACK = common.SLACK
@@ -51,7 +51,7 @@ cdef double DISCOUNT = common.DISCOUNT
 cdef double PULL = common.PULL
 cdef double WARM_UP = common.WARM_UP
 
-# Rows that never overlap. Saying so spares each vector loop a check at run time.
+# Arrays that never overlap. Saying so spares each vector loop a check at run time.
 cdef extern from *:
     ctypedef double* Output "double* __restrict"
     ctypedef const double* Input "const double* __restrict"
@@ -60,6 +60,7 @@ cdef extern from *:
 cdef inline double uniform(
     uint64_t key, uint64_t stream, uint64_t step, uint64_t item
 ) noexcept nogil:
+    """Return the draw in [0, 1) for a key, a purpose, a step and an item, as `common.uniform`."""
     cdef uint64_t mixed = (key + (stream << 56 | step << 28) + item) * 0x9E3779B97F4A7C15ULL
     mixed = (mixed ^ (mixed >> 30)) * 0xBF58476D1CE4E5B9ULL
     mixed = (mixed ^ (mixed >> 27)) * 0x94D049BB133111EBULL
@@ -67,30 +68,35 @@ cdef inline double uniform(
 
 
 cdef inline Py_ssize_t cell_of(int64_t profile, int64_t required, int64_t target) noexcept nogil:
-    cdef Py_ssize_t cell = 0, place = 1
+    """Return a profile's cell on an item, as `common.cell_of`."""
+    cdef Py_ssize_t cell = 0, unit = 1
     if target != GENERAL:
         return (profile & required) == target
     while required:
-        cell += place * ((profile & required & -required) != 0)
+        cell += unit * ((profile & required & -required) != 0)
         required &= required - 1
-        place *= 2
+        unit *= 2
     return cell
 
 
 cdef inline void reduce_profiles(
     const int64_t* profiles, Py_ssize_t count, int64_t required, int64_t unit, int64_t* cells
 ) noexcept nogil:
-    """Write `unit` times the cell of each of several profiles on a general item."""
-    cdef Py_ssize_t place
+    """Find `unit` times each profile's cell on a general item, as `common.reduced_profiles`.
+
+    IN profiles (count); OUT cells (count).
+    """
+    cdef Py_ssize_t i
     cdef int64_t bit
-    for place in range(count):
-        cells[place] = 0
+    for i in range(count):
+        cells[i] = 0
     while required:
         bit = required & -required
-        for place in range(count):
-            cells[place] += unit & -<int64_t>((profiles[place] & bit) != 0)
+        for i in range(count):
+            cells[i] += unit & -<int64_t>((profiles[i] & bit) != 0)
         required, unit = required ^ bit, unit * 2
 
 
 cdef inline double tie_floor(double best) noexcept nogil:
+    """Return the least value that ties with `best`, as `common.tie_floor`."""
     return best - TIE * fabs(best)

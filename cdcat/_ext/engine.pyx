@@ -1,4 +1,4 @@
-"""The adaptive test step, for one live test or for a batch of examinees."""
+"""The fast paths of the test step. docs/kernels.md explains them and their words."""
 
 cimport cython
 from libc.math cimport ceil, exp, fabs, log1p, pow, sqrt, trunc
@@ -12,6 +12,7 @@ from cdcat._ext import common
 include "constants.pxi"
 include "state.pxi"
 include "posterior.pxi"
+include "estimates.pxi"
 include "scores.pxi"
 include "bounds.pxi"
 include "candidates.pxi"
@@ -24,7 +25,10 @@ include "tests.pxi"
 cdef inline void note_answer(
     Lanes lanes, Py_ssize_t lane, Py_ssize_t item, Py_ssize_t answer
 ) noexcept nogil:
-    """Close an item, and leave its answer (-1 for none) for the next `learn`."""
+    """Close an item, and leave its answer (-1 for none) for the next `learn`.
+
+    Writes `closed`, `answered_item` and `answer`.
+    """
     lanes.closed[lane, lanes.engine.slots[item]] |= GONE
     lanes.answered_item[lane], lanes.answer[lane] = item if answer >= 0 else -1, answer
 
@@ -32,7 +36,7 @@ cdef inline void note_answer(
 cdef inline bint draw_answer(
     Source source, uint64_t key, int64_t profile, Py_ssize_t item
 ) noexcept nogil:
-    """Return whether the examinee with this key and true profile answers an item rightly."""
+    """Return whether a keyed draw falls below the item's level for this true profile."""
     cdef Py_ssize_t cell = cell_of(profile, source.required[item], source.targets[item])
     return uniform(key, ANSWER, 0, item) < source.levels[source.offsets[item] + cell]
 
@@ -40,7 +44,10 @@ cdef inline bint draw_answer(
 def draw_answers(
     source, const uint64_t[::1] keys, const int64_t[::1] truth, const int64_t[::1] items
 ):
-    """Return each examinee's answer to one item, as `common.draw_answers` does."""
+    """Return each examinee's answer to one item, as `common.draw_answers` does.
+
+    IN keys, truth, items (examinees).
+    """
     cdef Source unpacked = Source(source)
     cdef Py_ssize_t row
     result = np.empty(items.shape[0], dtype=np.int8)
@@ -52,7 +59,10 @@ def draw_answers(
 
 @cython.final
 cdef class Test(Lanes):
-    """One test, step by step, under a design whose parts are all compiled."""
+    """One test, step by step, under a design whose parts are all compiled.
+
+    It must agree with `Stepper` in `_engine/step.py`, on a batch of one.
+    """
 
     def __init__(self, Engine engine, prior, counts, uint64_t key):
         if engine.index == CUSTOM:
@@ -71,10 +81,14 @@ cdef class Test(Lanes):
         self.closed.base[0, np.asarray(self.engine.slots)[items]] |= reason
 
     def stop_reason(self):
+        """Return why the test ends here, or GOING."""
         return stop_reason(self, 0)
 
     def choose(self, const uint8_t[::1] allowed=None):
-        """Return the next item among those `allowed`, or -1. Nothing is counted until `offer`."""
+        """Return the next item, or -1. Nothing is counted until `offer`.
+
+        IN allowed (items), optional: 0 closes an item for this choice alone.
+        """
         cdef Py_ssize_t slot, chosen, n_items = self.engine.n_items
         if allowed is not None and allowed.shape[0] != n_items:
             raise ValueError("expected one flag per item")
@@ -99,11 +113,12 @@ cdef class Test(Lanes):
         learn(self)
 
     def posterior(self):
+        """Return weight / total for each profile, with its loans repaid."""
         scaled = np.divide(self.work[:self.engine.n_profiles, 0], self.total[0])
         return np.ldexp(scaled, -common.LOAN_BITS * self.loans.base[:, 0], out=scaled)
 
     def report(self):
-        """Return the estimate's place among the profiles, its probability, and the mastery."""
+        """Return the estimate's position among the profiles, its probability, and the mastery."""
         cdef Py_ssize_t first = self.engine.first_mastery
         need_estimates(self)
         mastery = np.minimum(self.work[first:first + self.engine.n_attributes, 0], 1)
@@ -112,7 +127,11 @@ cdef class Test(Lanes):
 
 @cython.final
 cdef class Batch(Lanes):
-    """Many tests whose parts are all compiled. With counts they run one at a time, in order."""
+    """Many tests whose parts are all compiled. With counts they run one at a time, in order.
+
+    It must agree with `in_steps` in `_engine/drivers.py`. A lane whose test ends takes the next
+    examinee at once, so the lanes may be at different steps.
+    """
 
     cdef:
         const uint64_t[::1] keys
@@ -126,7 +145,7 @@ cdef class Batch(Lanes):
         int8_t[::1] reasons
         double[::1] probabilities
         double[:, ::1] mastery
-        Py_ssize_t examinee[LANES]
+        Py_ssize_t examinee[LANES]  # its row in the arrays above, or -1 for an idle lane
         Py_ssize_t n_begun
 
     def __init__(self, Engine engine, prior, counts, bint side_by_side):
@@ -135,14 +154,20 @@ cdef class Batch(Lanes):
         super().__init__(engine, prior, counts, LANES if side_by_side and counts is None else 1)
 
     def simulate(self, keys, source, truth, records):
-        """Test examinees with the profiles `truth`, who answer by the chances in `source`."""
+        """Test examinees with the profiles `truth`, who answer by the levels in `source`.
+
+        IN keys, truth (examinees); OUT records (a row per examinee).
+        """
         if len(truth) != len(keys) or len(source.required) != self.engine.n_items:
             raise ValueError("the arrays differ in shape")
         self.source, self.truth, self.replaying = Source(source), truth, False
         self.run(keys, records)
 
     def replay(self, keys, recorded, records):
-        """Test examinees whose answers are `recorded`, with -1 where there is none."""
+        """Test examinees whose answers are `recorded`, with -1 where there is none.
+
+        IN keys (examinees), recorded (examinees, items); OUT records (a row per examinee).
+        """
         if recorded.shape != (len(keys), self.engine.n_items):
             raise ValueError("the arrays differ in shape")
         self.recorded, self.replaying = recorded, True
@@ -151,7 +176,10 @@ cdef class Batch(Lanes):
     def retrace(
         self, const uint64_t[::1] keys, const int32_t[:, :] items, const int8_t[:, :] answers
     ):
-        """Return the estimate after each step of finished tests."""
+        """Return the estimate after each step of finished tests, as `Retraced.estimates` does.
+
+        IN keys (tests), items, answers (tests, steps; -1 past a test's end).
+        """
         result = np.empty((items.shape[0], items.shape[1]), dtype=np.int32)
         cdef int32_t[:, ::1] estimates = result
         cdef Py_ssize_t first = 0, n_lanes, lane, step
@@ -174,6 +202,7 @@ cdef class Batch(Lanes):
         return result
 
     cdef run(self, keys, records):
+        """Fill in `records`: the lanes learn together, then each takes a step, until all end."""
         if any([len(array) != len(keys) for array in records]) or (
             (records.items.shape[1], records.answers.shape[1], records.mastery.shape[1])
             != (self.engine.max_items, self.engine.max_items, self.engine.n_attributes)
@@ -193,7 +222,11 @@ cdef class Batch(Lanes):
                         n_busy -= not self.seat_next(lane)
 
     cdef inline bint seat_next(self, Py_ssize_t lane) noexcept nogil:
-        """Begin the next examinee's test in a lane; return False if there is no one left."""
+        """Begin the next examinee's test in a lane; return False if there is no one left.
+
+        Writes what `begin_test` does, `examinee`, `n_begun`, `closed` and `totals`. It relies on
+        `finish` to have reopened the items of the lane's last test.
+        """
         cdef Py_ssize_t slot, examinee = self.n_begun
         cdef const int64_t* members = &self.engine.members[0]
         cdef const uint8_t* retired = &self.engine.retired[0]
@@ -215,7 +248,11 @@ cdef class Batch(Lanes):
         return True
 
     cdef inline bint take_step(self, Py_ssize_t lane) noexcept nogil:
-        """Give one item, or end the test and return False."""
+        """Give one item, or end the test and return False.
+
+        Run `learn` first. Writes a step of `items` and `answers`, `step`, the counts, and what
+        `note_answer` does.
+        """
         cdef Py_ssize_t item, slot = -1
         cdef Py_ssize_t examinee = self.examinee[lane], step = self.step[lane]
         cdef int answer, reason = stop_reason(self, lane)
@@ -241,6 +278,7 @@ cdef class Batch(Lanes):
         return True
 
     cdef inline void finish(self, Py_ssize_t lane, int reason) noexcept nogil:
+        """Write the examinee's row of the records, and reopen the items given in `closed`."""
         cdef Py_ssize_t step, attribute, examinee = self.examinee[lane]
         need_estimates(self)
         self.lengths[examinee], self.reasons[examinee] = self.step[lane], reason

@@ -1,7 +1,13 @@
 # The exposure methods, and the counts that some of them keep.
+#
+# The classes in `exposure.py`, `Tally` in `_design/tally.py` and `Chooser` in
+# `_engine/selection.py` are the definitions. x is the progress through the test, from 0 to 1.
 
 cdef double progress(Lanes lanes, Py_ssize_t lane) noexcept nogil:
-    """Return how far the test has come, from 0 to 1: by length, or by certainty if ahead."""
+    """Return x: step / max_items, or how far `certainty` has come toward the threshold if further.
+
+    It must agree with `State.progress`.
+    """
     cdef double share = <double>lanes.step[lane] / lanes.engine.max_items
     cdef double flat = 0.5 if lanes.engine.stop == ATTRIBUTE else 1.0 / lanes.engine.n_profiles
     if lanes.engine.stop != FIXED and lanes.engine.threshold > flat:
@@ -10,17 +16,24 @@ cdef double progress(Lanes lanes, Py_ssize_t lane) noexcept nogil:
 
 
 cdef inline double apply_method(Lanes lanes, Py_ssize_t lane, double best) noexcept nogil:
-    """Rework the candidates' scores; return the floor that an item must reach to be drawn."""
+    """Do as the method's `rescore`; return the floor that a candidate must reach to be drawn.
+
+    Run `list_candidates` first; `best` is their `best_score`. The floor is
+        UNIFORM   0, which every open candidate reaches
+        BEST      the `n_best`th score
+        INTERVAL  best - (best - worst) (1 - x)^beta
+        others    the best of the `scores`, once they are rewritten
+    """
     cdef int pick = lanes.engine.pick
     cdef double spread, floor = LEAST_OPEN
-    cdef Py_ssize_t place
+    cdef Py_ssize_t candidate
     if pick == UNIFORM:
         return 0
     if pick == BEST:
-        forget_largest(lanes)
-        for place in range(lanes.n_candidates):
-            if lanes.scores[place] > floor:
-                floor = note_score(lanes, lanes.scores[place])
+        forget_top_scores(lanes)
+        for candidate in range(lanes.n_candidates):
+            if lanes.scores[candidate] > floor:
+                floor = note_score(lanes, lanes.scores[candidate])
         return floor
     if pick == INTERVAL:
         spread = best - worst_open_score(lanes)
@@ -33,37 +46,49 @@ cdef inline double apply_method(Lanes lanes, Py_ssize_t lane, double best) noexc
     return tie_floor(best_score(lanes))
 
 
-# The next two see the whole bank or one group, so their candidates are consecutive slots.
-
 cdef void blend_with_noise(Lanes lanes, Py_ssize_t lane, double best) noexcept nogil:
+    """Rewrite `scores` as (1 - x) best U + beta x score, with U a keyed draw.
+
+    RESTRICTED multiplies that by 1 - exposure / cap, so run `read_counts` first. The candidates
+    must be consecutive slots, as the bank's or one group's are. It must agree with `rescore` of
+    `Progressive` and `RestrictiveProgressive`.
+    """
     cdef Output scores = &lanes.scores[0]
-    cdef Py_ssize_t place, first = lanes.candidates[0]
+    cdef Py_ssize_t candidate, first = lanes.candidates[0]
     cdef Input seen = &lanes.seen[first]
     cdef double share = progress(lanes, lane), per_count = 0, blend
     cdef double noise = (1 - share) * best, weight = lanes.engine.beta * share
     cdef uint64_t key = lanes.key[lane], step = lanes.step[lane]
     if lanes.engine.pick == RESTRICTED:
         per_count = 1 / (lanes.engine.cap * lanes.totals[EXAMINEES])
-    for place in range(lanes.n_candidates):
-        blend = noise * uniform(key, NOISE, step, first + place) + weight * max(scores[place], 0.0)
-        scores[place] = blend * (1 - seen[place] * per_count) + min(scores[place], 0.0)
+    for candidate in range(lanes.n_candidates):
+        blend = (
+            noise * uniform(key, NOISE, step, first + candidate)
+            + weight * max(scores[candidate], 0.0)
+        )
+        scores[candidate] = blend * (1 - seen[candidate] * per_count) + min(scores[candidate], 0.0)
 
 
 cdef void charge_prices(Lanes lanes, Py_ssize_t lane) noexcept nogil:
+    """Rewrite `scores` as worth * score - price * count, as `Priced.rescore` does.
+
+    The worth is exp(DISCOUNT (x - 1)) (top / runner-up)^(1/4), from the `leaders`. Reads `totals`
+    and `seen`, so run `read_counts` first. The candidates must be consecutive slots.
+    """
     cdef Output scores = &lanes.scores[0]
     cdef Input seen = &lanes.seen[lanes.candidates[0]]
     cdef double worth, net, price = lanes.totals[PRICE] / (whole_tests(lanes) + 1 + WARM_UP)
-    cdef Py_ssize_t place
+    cdef Py_ssize_t candidate
     need_leaders(lanes)
     worth = exp(DISCOUNT * (progress(lanes, lane) - 1))
-    worth /= sqrt(sqrt(max(lanes.leaders.second[lane] / lanes.leaders.top[lane], TINY)))
-    for place in range(lanes.n_candidates):
-        net = worth * max(scores[place], 0.0) - price * seen[place]
-        scores[place] = net + min(scores[place], 0.0)
+    worth /= sqrt(sqrt(max(lanes.leaders.runner_up[lane] / lanes.leaders.top[lane], TINY)))
+    for candidate in range(lanes.n_candidates):
+        net = worth * max(scores[candidate], 0.0) - price * seen[candidate]
+        scores[candidate] = net + min(scores[candidate], 0.0)
 
 
 cdef inline double whole_tests(Lanes lanes) noexcept nogil:
-    """Return how many other tests the items so far amount to; see `Tally.whole_tests`."""
+    """Return how many other tests the items in `totals` amount to, as `Tally.whole_tests`."""
     cdef double others = lanes.totals[EXAMINEES] - 1
     if lanes.engine.stop != FIXED:
         return others
@@ -71,18 +96,23 @@ cdef inline double whole_tests(Lanes lanes) noexcept nogil:
 
 
 cdef inline double mean_length(Lanes lanes) noexcept nogil:
-    """Return the length of the others' tests. There must be others."""
+    """Return the length of the others' tests, as `Tally.length`. There must be others."""
     if lanes.engine.stop == FIXED:
         return lanes.engine.max_items
     return max(1.0, lanes.totals[ITEMS_GIVEN] / (lanes.totals[EXAMINEES] - 1))
 
 
 cdef inline double overlap_so_far(Lanes lanes) noexcept nogil:
+    """Return 2 shared pairs / (items given * `whole_tests`), from `totals`, as `Tally.overlap`."""
     return 2 * lanes.totals[SHARED_PAIRS] / max(1.0, lanes.totals[ITEMS_GIVEN] * whole_tests(lanes))
 
 
 cdef void adjust_price(Lanes lanes, double count) noexcept nogil:
-    """Raise the price after an item that many others have seen, and lower it after a fresh one."""
+    """Raise the price after an item that many others have seen, and lower it after a fresh one.
+
+    `count` is how many others have. Writes `totals[PRICE]`; the other totals must include the item
+    already. It must agree with `Priced.note_given`.
+    """
     cdef double others = whole_tests(lanes)
     cdef double length, even, goal, miss, change
     if others < 1:
@@ -98,7 +128,10 @@ cdef void adjust_price(Lanes lanes, double count) noexcept nogil:
 
 
 cdef inline bint admit_and_count(Lanes lanes, Py_ssize_t lane, Py_ssize_t slot) noexcept nogil:
-    """Count a chosen item as given, unless the lottery sets it aside; return whether it is."""
+    """Count a chosen item as given, unless the lottery sets it aside; return whether it is given.
+
+    The last `choose_slot` must be this lane's, since `admit` and `count_item` read its flags.
+    """
     if not lanes.counting:
         return True
     if not admit(lanes, lane, slot):
@@ -108,14 +141,19 @@ cdef inline bint admit_and_count(Lanes lanes, Py_ssize_t lane, Py_ssize_t slot) 
 
 
 cdef inline bint admit(Lanes lanes, Py_ssize_t lane, Py_ssize_t slot) noexcept nogil:
-    """Hold Sympson-Hetter's lottery for a chosen item: count its selection, or set it aside too."""
+    """Hold Sympson-Hetter's lottery for a chosen item, and return whether it passes.
+
+    An item under the rate and the cap passes with chance `lottery_target` / its selection rate.
+    Reads `from_start_list` and the counts; writes `selections`, and SET_ASIDE to `closed` on
+    failure. It must agree with `Chooser._passes_lottery` and `SympsonHetter.admits`.
+    """
     cdef Py_ssize_t item = lanes.engine.members[slot]
     cdef double n_examinees, draw
     cdef bint passes
     if not lanes.engine.accept_rate or lanes.closed[lane, slot] & SET_ASIDE:
         return True
     n_examinees, draw = lanes.totals[EXAMINEES], uniform(lanes.key[lane], ACCEPT, 0, slot)
-    passes = lanes.listed or (
+    passes = lanes.from_start_list or (
         not lanes.closed[lane, slot] & CAPPED
         and lanes.given[item] + TIE < lanes.engine.accept_rate * n_examinees
         and draw * lanes.selections[item] < lottery_target(lanes, item) * (whole_tests(lanes) + 1)
@@ -127,7 +165,12 @@ cdef inline bint admit(Lanes lanes, Py_ssize_t lane, Py_ssize_t slot) noexcept n
 
 
 cdef double lottery_target(Lanes lanes, Py_ssize_t item) noexcept nogil:
-    """Return the rate; while the overlap is too high, an item's exposure drawn toward even use."""
+    """Return the exposure that the lottery aims at for an item, as `SympsonHetter._target`.
+
+    That is the rate. While the overlap is above its goal, an item used more than evenly gets
+        even + (exposure - even) ((goal - even) / (overlap - even))^PULL
+    Reads the counts.
+    """
     cdef double even, exposure, overlap, goal = lanes.engine.goal
     if not goal or overlap_so_far(lanes) <= goal + TIE:
         return lanes.engine.accept_rate
@@ -139,7 +182,10 @@ cdef double lottery_target(Lanes lanes, Py_ssize_t item) noexcept nogil:
 
 
 cdef void read_counts(Lanes lanes, Py_ssize_t lane) noexcept nogil:
-    """Note each item's count in `seen`, and close those at the cap."""
+    """Copy `given` to `seen`, and mark the items at ceil(cap * examinees) as CAPPED in `closed`.
+
+    It must agree with `Chooser.capped_items`.
+    """
     cdef uint8_t* closed = &lanes.closed[lane, 0]
     cdef double* seen = &lanes.seen[0]
     cdef const int64_t* members = &lanes.engine.members[0]
@@ -156,12 +202,17 @@ cdef void read_counts(Lanes lanes, Py_ssize_t lane) noexcept nogil:
 
 
 cdef void reserve_start_items(Lanes lanes, uint8_t* closed, double limit) noexcept nogil:
-    """Keep enough of each start group under the cap for those who begin before it next rises."""
-    cdef Py_ssize_t place, slot, first, end
+    """Keep enough of each start group under the cap for those who begin before it next rises.
+
+    A group with at most ceil(1 / cap) uses left under `limit` is CAPPED whole.
+    IN and OUT closed (slots).
+    Reads `seen`.
+    """
+    cdef Py_ssize_t i, slot, first, end
     cdef double spare
-    for place in range(lanes.engine.start_groups.shape[0]):
-        first = lanes.engine.member_starts[lanes.engine.start_groups[place]]
-        end = lanes.engine.member_starts[lanes.engine.start_groups[place] + 1]
+    for i in range(lanes.engine.start_groups.shape[0]):
+        first = lanes.engine.member_starts[lanes.engine.start_groups[i]]
+        end = lanes.engine.member_starts[lanes.engine.start_groups[i] + 1]
         spare = 0
         for slot in range(first, end):
             spare += max(0.0, limit - lanes.seen[slot]) * (lanes.engine.retired[slot] == 0)
@@ -171,6 +222,10 @@ cdef void reserve_start_items(Lanes lanes, uint8_t* closed, double limit) noexce
 
 
 cdef void count_item(Lanes lanes, Py_ssize_t item) noexcept nogil:
+    """Add an item to `given` and `totals`, as `Tally.count` does, and adjust the price.
+
+    Reads `dead_end`.
+    """
     lanes.totals[ITEMS_GIVEN] += 1
     lanes.totals[SHARED_PAIRS] += lanes.given[item]
     lanes.totals[DEAD_ENDS] += lanes.dead_end

@@ -1,10 +1,13 @@
-# The selection indices.
+# The indices. The classes of the same names in `indices.py` are the definitions.
+#
+# E is the mean over a group's cells, by their masses. `common.Terms` defines the terms f and g,
+# and df and dg are those less their values in the reference cell.
 
 cdef inline const int64_t* references(Lanes lanes) noexcept nogil:
-    """Return the place of the profile that each lane's terms are centred on.
+    """Return the position of each lane's reference profile, finding it first if need be.
 
-    The KL indices are defined by the estimate. The others are centred on the leader, which keeps
-    their digits when it holds nearly all the mass.
+    The KL indices are defined by the `estimate`. The others measure from the top of `leaders`,
+    which keeps their digits when it holds nearly all the mass.
     """
     if lanes.engine.index == PWKL or lanes.engine.index == KL:
         if not lanes.know_estimates:
@@ -12,12 +15,13 @@ cdef inline const int64_t* references(Lanes lanes) noexcept nogil:
         return lanes.estimate
     if not lanes.know_leaders:
         need_leaders(lanes)
-    return lanes.leaders.place
+    return lanes.leaders.position
 
 
 cdef inline Py_ssize_t reference_cell(
     Lanes lanes, Py_ssize_t lane, Py_ssize_t group
 ) noexcept nogil:
+    """Return the cell of a group that holds the lane's reference profile."""
     return cell_of(
         lanes.engine.profiles[references(lanes)[lane]],
         lanes.engine.required[group],
@@ -25,40 +29,49 @@ cdef inline Py_ssize_t reference_cell(
     )
 
 
-cdef inline bint is_two_level(Lanes lanes, Py_ssize_t group) noexcept nogil:
-    """Whether a group's scores are one weight times fixed gains."""
+cdef inline bint has_fixed_gains(Lanes lanes, Py_ssize_t group) noexcept nogil:
+    """Return whether a group's scores are `two_level_mass` times gains that never change."""
     return group < lanes.engine.n_two_level and lanes.engine.index != MI
 
 
-cdef inline double two_level_weight(
+cdef inline double two_level_mass(
     Lanes lanes, Py_ssize_t lane, Py_ssize_t group, Py_ssize_t* side
 ) noexcept nogil:
-    """Return that weight, and say which side's gains it multiplies."""
+    """Return what multiplies a two-level group's gains, from its `masses` m_0 and m_1.
+
+    That is m_0 m_1 for GDI and MPWKL, whose gains are the same from both sides. For the KL indices
+    it is the mass of the cell without the reference.
+    OUT side (1): the reference's cell, written for the KL indices only.
+    """
     if lanes.engine.index == GDI or lanes.engine.index == MPWKL:
-        return lanes.weights[2 * group, lane] * lanes.weights[2 * group + 1, lane]
+        return lanes.masses[2 * group, lane] * lanes.masses[2 * group + 1, lane]
     side[0] = reference_cell(lanes, lane, group)
-    return lanes.weights[2 * group + 1 - side[0], lane]
+    return lanes.masses[2 * group + 1 - side[0], lane]
 
 
 cdef inline void write_scores(
     Lanes lanes, Py_ssize_t lane, Py_ssize_t group, Output scores
 ) noexcept nogil:
-    """Write the exact scores of a group's members, and junk in up to TILE - 1 further places."""
+    """Find the exact scores of a group's members, as the index's `scores` method does.
+
+    OUT scores (members + TILE - 1), with junk after the members.
+    Reads `masses`, or `custom_scores` for an index without a kernel.
+    """
     cdef Py_ssize_t member, tile, side = 0, first = lanes.engine.member_starts[group]
     cdef Py_ssize_t n_members = lanes.engine.member_starts[group + 1] - first
     cdef const double* gains
-    cdef double weight
+    cdef double mass
     if lanes.engine.index == RANDOM:
         for member in range(n_members):
             scores[member] = 1
     elif lanes.engine.index == CUSTOM:
         for member in range(n_members):
             scores[member] = lanes.custom_scores[lanes.engine.members[first + member]]
-    elif is_two_level(lanes, group):
-        weight = two_level_weight(lanes, lane, group, &side)
+    elif has_fixed_gains(lanes, group):
+        mass = two_level_mass(lanes, lane, group, &side)
         gains = &lanes.engine.gains[side, first]
         for tile in range((n_members + TILE - 1) // TILE):
-            scale(scores + tile * TILE, gains + tile * TILE, weight)
+            scale(scores + tile * TILE, gains + tile * TILE, mass)
     else:
         score_group(lanes, lane, group, scores)
         if lanes.engine.index == MI:
@@ -67,15 +80,16 @@ cdef inline void write_scores(
 
 
 cdef inline void scale(Output out, Input values, double factor) noexcept nogil:
-    cdef Py_ssize_t place
-    for place in range(TILE):
-        out[place] = factor * values[place]
+    """out = factor * values. IN values (TILE); OUT out (TILE)."""
+    cdef Py_ssize_t i
+    for i in range(TILE):
+        out[i] = factor * values[i]
 
 
 cdef inline void score_group(
     Lanes lanes, Py_ssize_t lane, Py_ssize_t group, double* scores
 ) noexcept nogil:
-    """Score a group from its cells.
+    """Run `score_tiles` for the engine's index. OUT scores (members + TILE - 1).
 
     MI's logarithms are slow, so it gets a close upper bound here, for `exact_information` to mend.
     """
@@ -93,56 +107,67 @@ cdef inline void score_group(
 cdef inline void score_tiles(
     Lanes lanes, Py_ssize_t lane, Py_ssize_t group, Output scores, int index
 ) noexcept nogil:
-    """Average each term's gap from its value at the reference, for TILE items at a time."""
-    cdef double first_mean[TILE]
-    cdef double second_mean[TILE]
-    cdef double product_mean[TILE]
+    """Find E df, E dg and E df dg for TILE members at a time, and turn them into scores.
+
+    OUT scores (members + TILE - 1).
+    Reads `masses`. Writes `reference_terms` and, for MI, `shifts`, which `exact_information` reads.
+    """
+    cdef double f_mean[TILE]
+    cdef double g_mean[TILE]
+    cdef double fg_mean[TILE]
     cdef Py_ssize_t start = lanes.engine.term_starts[group], stride = lanes.engine.strides[group]
     cdef Py_ssize_t n_cells = lanes.engine.cell_starts[group + 1] - lanes.engine.cell_starts[group]
     cdef Py_ssize_t own = start + reference_cell(lanes, lane, group) * stride, width = lanes.width
-    cdef const double* first = &lanes.engine.first[0]
-    cdef const double* second = first if index == GDI else &lanes.engine.second[0]
-    cdef const double* weights = &lanes.weights[lanes.engine.cell_starts[group], lane]
+    cdef const double* f = &lanes.engine.f_terms[0]
+    cdef const double* g = f if index == GDI else &lanes.engine.g_terms[0]
+    cdef const double* masses = &lanes.masses[lanes.engine.cell_starts[group], lane]
     cdef Output shifts = &lanes.shifts[0]
-    cdef Py_ssize_t tile = 0, pair, row, item
-    cdef double even, odd, first_even, first_odd, second_even, second_odd
+    cdef Py_ssize_t tile = 0, pair, at, member
+    cdef double even, odd, f_even, f_odd, g_even, g_odd
     lanes.reference_terms = own
     while tile < stride:
-        for item in range(TILE):
-            first_mean[item] = second_mean[item] = product_mean[item] = 0
+        for member in range(TILE):
+            f_mean[member] = g_mean[member] = fg_mean[member] = 0
         # Two cells a turn halve the wait for each running sum; `max` lets those stay in registers.
         for pair in range(max(n_cells >> 1, 1)):
-            even, odd = weights[2 * pair * width], weights[(2 * pair + 1) * width]
-            row = start + 2 * pair * stride + tile
-            for item in range(TILE):
-                first_even = even * (first[row + item] - first[own + item])
-                first_odd = odd * (first[row + stride + item] - first[own + item])
-                second_even = second[row + item] - second[own + item]
-                second_odd = second[row + stride + item] - second[own + item]
-                first_mean[item] += first_even + first_odd
-                second_mean[item] += even * second_even + odd * second_odd
-                product_mean[item] += first_even * second_even + first_odd * second_odd
-        for item in range(TILE):
-            scores[tile + item] = score_from_means(
-                lanes, index, own + item, first_mean[item], second_mean[item], product_mean[item]
+            even, odd = masses[2 * pair * width], masses[(2 * pair + 1) * width]
+            at = start + 2 * pair * stride + tile
+            for member in range(TILE):
+                f_even = even * (f[at + member] - f[own + member])
+                f_odd = odd * (f[at + stride + member] - f[own + member])
+                g_even = g[at + member] - g[own + member]
+                g_odd = g[at + stride + member] - g[own + member]
+                f_mean[member] += f_even + f_odd
+                g_mean[member] += even * g_even + odd * g_odd
+                fg_mean[member] += f_even * g_even + f_odd * g_odd
+        for member in range(TILE):
+            scores[tile + member] = score_from_means(
+                lanes, index, own + member, f_mean[member], g_mean[member], fg_mean[member]
             )
             if index == MI:
-                shifts[tile + item] = first_mean[item]
+                shifts[tile + member] = f_mean[member]
         tile, own = tile + TILE, own + TILE
 
 
 cdef inline double score_from_means(
-    Lanes lanes, int index, Py_ssize_t own, double first, double second, double product
+    Lanes lanes, int index, Py_ssize_t own, double f_mean, double g_mean, double fg_mean
 ) noexcept nogil:
-    """Finish an index from the mean gaps of its terms, whose reference values stand at `own`."""
+    """Return an index from E df, E dg and E df dg. The reference cell's terms stand at `own`.
+
+    With r the item's level in that cell:
+        GDI, MPWKL  E df dg - E df E dg
+        PWKL, KL    -(r E df + (1 - r) E dg)
+        MI          E dg - logit(r) E df - KL(r + E df || r)
+    MI takes `least_divergence` for its last term, so its result is an upper bound.
+    """
     cdef double score
     if index == PWKL:
-        score = -(lanes.engine.third[own] * first + lanes.engine.fourth[own] * second)
+        score = -(lanes.engine.f_factors[own] * f_mean + lanes.engine.failures[own] * g_mean)
     elif index == MI:
-        score = second - first * lanes.engine.third[own]
-        score -= least_divergence(lanes.engine.first[own], lanes.engine.fourth[own], first)
+        score = g_mean - f_mean * lanes.engine.f_factors[own]
+        score -= least_divergence(lanes.engine.f_terms[own], lanes.engine.failures[own], f_mean)
     else:
-        score = product - first * (first if index == GDI else second)
+        score = fg_mean - f_mean * (f_mean if index == GDI else g_mean)
     return max(0.0, score)
 
 
@@ -159,9 +184,12 @@ cdef inline double least_divergence(double success, double failure, double shift
 
 
 cdef double exact_information(Lanes lanes, Py_ssize_t member, double bound) noexcept nogil:
-    """Return the MI of a member of the group that was scored last."""
-    cdef double success = lanes.engine.first[lanes.reference_terms + member]
-    cdef double failure = lanes.engine.fourth[lanes.reference_terms + member]
+    """Return a member's MI: its `bound`, with the true KL in place of `least_divergence`.
+
+    Reads `reference_terms` and `shifts`, so its group must be the last that `score_tiles` scored.
+    """
+    cdef double success = lanes.engine.f_terms[lanes.reference_terms + member]
+    cdef double failure = lanes.engine.failures[lanes.reference_terms + member]
     cdef double shift = lanes.shifts[member]
     cdef double divergence = (
         (success + shift) * log1p(shift / success) + (failure - shift) * log1p(-shift / failure)

@@ -1,20 +1,27 @@
-# Choosing the next item. `barred` holds the reasons that close an item to a function, which
-# returns a slot, or -1 if no item is open.
+# Choosing the next item. `Chooser` in `_engine/selection.py` is the definition.
+#
+# `barred` holds the reasons that close an item. A helper that chooses reads `closed`, overwrites
+# the candidates, and returns a slot, or -1 if no item is open.
 
 cdef inline Py_ssize_t choose_slot(Lanes lanes, Py_ssize_t lane) noexcept nogil:
-    cdef Py_ssize_t place, start, slot = -1, step = lanes.step[lane]
+    """Choose from the start list, else the start group, else the bank, else past the cap.
+
+    The masses must be current; with counts, run `read_counts` first. Writes `from_start_list` and
+    `dead_end`, for `admit_and_count`. It must agree with `Chooser.choose`.
+    """
+    cdef Py_ssize_t i, listed, slot = -1, step = lanes.step[lane]
     cdef const int64_t* group
     # Sympson-Hetter selects an item at the cap too, and counts that. Once it has set every item
     # aside, the best under the cap is given after all.
     cdef bint lottery = lanes.engine.accept_rate > 0
     cdef int barred = GONE | VETOED | (SET_ASIDE if lottery else CAPPED)
-    lanes.dead_end = lanes.listed = False
+    lanes.dead_end = lanes.from_start_list = False
     if step < lanes.engine.start_items.shape[0]:
-        for place in range(lanes.engine.start_items.shape[0]):
-            start = lanes.engine.slots[lanes.engine.start_items[place]]
-            if not lanes.closed[lane, start] & (GONE | VETOED):
-                lanes.listed = True
-                return start
+        for i in range(lanes.engine.start_items.shape[0]):
+            listed = lanes.engine.slots[lanes.engine.start_items[i]]
+            if not lanes.closed[lane, listed] & (GONE | VETOED):
+                lanes.from_start_list = True
+                return listed
     if step < lanes.engine.start_groups.shape[0]:
         group = &lanes.engine.start_groups[step]
         slot = pick_from(lanes, lane, group, 1, barred)
@@ -31,6 +38,7 @@ cdef inline Py_ssize_t choose_slot(Lanes lanes, Py_ssize_t lane) noexcept nogil:
 
 
 cdef inline Py_ssize_t pick_from_bank(Lanes lanes, Py_ssize_t lane, int barred) noexcept nogil:
+    """Choose from the whole bank, in the quickest way that the design allows."""
     cdef bint greedy = lanes.engine.pick == BEST and not lanes.engine.binary
     if (lanes.engine.random_start and lanes.step[lane] == 0) or (
         greedy and lanes.engine.index == RANDOM
@@ -42,6 +50,7 @@ cdef inline Py_ssize_t pick_from_bank(Lanes lanes, Py_ssize_t lane, int barred) 
 
 
 cdef Py_ssize_t draw_from_bank(Lanes lanes, Py_ssize_t lane, int barred) noexcept nogil:
+    """Draw evenly among the open items, as `Chooser._drawn`: a few times blindly, then by list."""
     cdef Py_ssize_t attempt, slot
     cdef double draw
     for attempt in range(RANDOM_TRIES):
@@ -56,17 +65,22 @@ cdef Py_ssize_t draw_from_bank(Lanes lanes, Py_ssize_t lane, int barred) noexcep
 
 
 cdef Py_ssize_t least_exposed(Lanes lanes, Py_ssize_t lane) noexcept nogil:
-    cdef Py_ssize_t place
+    """Choose the least used item by `seen`, past the cap, as `Chooser._least_exposed`."""
+    cdef Py_ssize_t candidate
     list_candidates(
         lanes, lane, &lanes.engine.all_groups[0], lanes.engine.n_groups, GONE | VETOED, -1, False
     )
-    for place in range(lanes.n_candidates):
-        lanes.scores[place] -= lanes.seen[place]
+    for candidate in range(lanes.n_candidates):
+        lanes.scores[candidate] -= lanes.seen[candidate]
     return draw_at_least(lanes, lane, max(best_score(lanes), LEAST_OPEN))
 
 
 cdef inline Py_ssize_t search_best(Lanes lanes, Py_ssize_t lane, int barred) noexcept nogil:
-    """Pick as if every item were scored, visiting only the groups whose bound reaches the best."""
+    """Choose as `pick_from` does under BEST, but score only groups whose bound reaches the floor.
+
+    The floor is the least score that can still be drawn, and it rises as groups are visited. Reads
+    `bounds` and `best_bounds`, which it renews if they are stale.
+    """
     cdef int64_t reaching
     cdef Py_ssize_t start, group, first, width = lanes.width
     cdef const double* bounds = &lanes.bounds[0, lane]
@@ -74,10 +88,10 @@ cdef inline Py_ssize_t search_best(Lanes lanes, Py_ssize_t lane, int barred) noe
     if not lanes.know_bounds:
         renew_bounds(lanes)
     lanes.n_candidates = 0
-    forget_largest(lanes)
-    first = lanes.best_bounds.place[lane]
+    forget_top_scores(lanes)
+    first = lanes.best_bounds.position[lane]
     floor = visit_group(lanes, lane, first, barred, 0)
-    if lanes.best_bounds.second[lane] >= floor:
+    if lanes.best_bounds.runner_up[lane] >= floor:
         for start in range(0, lanes.engine.n_groups, 62):
             reaching = reaching_bits(
                 bounds + start * width, width, lanes.engine.n_groups - start, floor
@@ -92,15 +106,19 @@ cdef inline Py_ssize_t search_best(Lanes lanes, Py_ssize_t lane, int barred) noe
 cdef inline int64_t reaching_bits(
     const double* values, Py_ssize_t stride, Py_ssize_t count, double floor
 ) noexcept nogil:
-    """Flag the values that reach `floor`, up to 62. A branch on each could not be predicted."""
-    cdef int64_t place, bits = 0
-    for place in range(min(count, 62)):
-        bits |= <int64_t>(values[place * stride] >= floor) << place
+    """Set bit i if value i reaches `floor`. A branch on each value could not be predicted.
+
+    IN values (count, stride), of which it reads the first column.
+    It stops after 62 values, which keeps the bits clear of the sign.
+    """
+    cdef int64_t i, bits = 0
+    for i in range(min(count, 62)):
+        bits |= <int64_t>(values[i * stride] >= floor) << i
     return bits
 
 
 cdef inline Py_ssize_t lowest_bit(int64_t bits) noexcept nogil:
-    """Return the place of the lowest set bit, which is the exponent of that bit as a double."""
+    """Return the number of the lowest set bit, which is the exponent of that bit as a double."""
     cdef double power = bits & -bits
     memcpy(&bits, &power, sizeof(double))
     return (bits >> 52) - 1023
@@ -109,16 +127,20 @@ cdef inline Py_ssize_t lowest_bit(int64_t bits) noexcept nogil:
 cdef inline double visit_group(
     Lanes lanes, Py_ssize_t lane, Py_ssize_t group, int barred, double floor
 ) noexcept nogil:
-    """List the group's open items that reach `floor`, and return it raised by their scores."""
+    """List the group's open items that reach `floor`, and return it raised by their scores.
+
+    Adds to the candidates, and overwrites `group_scores`. Fixed gains are sorted, so that scan ends
+    at the first item below the floor.
+    """
     cdef Py_ssize_t first = lanes.engine.member_starts[group]
     cdef int64_t reaching
     cdef Py_ssize_t start, member, slot, side = 0, end = lanes.engine.member_starts[group + 1]
     cdef double* scores = &lanes.group_scores[0]
-    cdef double weight, score
-    if is_two_level(lanes, group):
-        weight = two_level_weight(lanes, lane, group, &side)
+    cdef double mass, score
+    if has_fixed_gains(lanes, group):
+        mass = two_level_mass(lanes, lane, group, &side)
         for slot in range(first, end):
-            score = weight * lanes.engine.ranked_gains[side, slot]
+            score = mass * lanes.engine.ranked_gains[side, slot]
             if score < floor:
                 break
             floor = consider(lanes, lane, lanes.engine.ranked[side, slot], score, barred, floor)
@@ -147,7 +169,12 @@ cdef inline double consider_likely_best(
     Output bounds,
     double floor,
 ) noexcept nogil:
-    """Take the MI of the open member with the top bound first, which spares most others'."""
+    """Take the MI of the open member with the top bound first, which spares most others'.
+
+    Run `score_group` first.
+    IN and OUT bounds (n_members): its result, in which this closes that member and the barred ones.
+    Returns the new floor.
+    """
     cdef const uint8_t* closed = &lanes.closed[lane, first]
     cdef Py_ssize_t member, best = 0
     cdef double top = CLOSED
@@ -165,6 +192,7 @@ cdef inline double consider_likely_best(
 cdef inline double consider(
     Lanes lanes, Py_ssize_t lane, Py_ssize_t slot, double score, int barred, double floor
 ) noexcept nogil:
+    """Add a slot to the candidates unless `closed` bars it, and return the new floor."""
     if lanes.closed[lane, slot] & barred:
         return floor
     lanes.candidates[lanes.n_candidates] = slot
@@ -176,7 +204,12 @@ cdef inline double consider(
 cdef Py_ssize_t pick_from(
     Lanes lanes, Py_ssize_t lane, const int64_t* groups, Py_ssize_t n_groups, int barred
 ) noexcept nogil:
-    """Apply the exposure method to the open items of these groups."""
+    """Apply the exposure method to the open items of these groups, as `Chooser._best` does.
+
+    IN groups (n_groups).
+    Binary search first narrows them to `pool`, within stratum floor(x n_strata) if that has an open
+    item, as `exposure._in_stratum`.
+    """
     cdef Py_ssize_t n_pooled = 0, stratum = -1
     cdef double best
     if lanes.engine.binary:
@@ -203,30 +236,38 @@ cdef Py_ssize_t pool_most_balanced(
     int barred,
     Py_ssize_t stratum,
 ) noexcept nogil:
-    """Pool the groups with an open item and the lowest binary search index; return how many."""
-    cdef Py_ssize_t place, group, n_seen = 0, n_pooled = 0
+    """Write to `pool` the groups with an open item and the top `balance`; return how many.
+
+    IN groups (n_groups).
+    It must agree with `exposure._most_even_splits`.
+    """
+    cdef Py_ssize_t i, group, n_seen = 0, n_pooled = 0
     cdef double floor = 0
-    for place in range(n_groups):
-        group = groups[place]
+    for i in range(n_groups):
+        group = groups[i]
         if balance(lanes, lane, group) >= floor and any_open(lanes, lane, group, barred, stratum):
             floor = max(floor, tie_floor(balance(lanes, lane, group)))
             lanes.pool[n_seen] = group
             n_seen += 1
-    for place in range(n_seen):
-        lanes.pool[n_pooled] = lanes.pool[place]
-        n_pooled += balance(lanes, lane, lanes.pool[place]) >= floor
+    for i in range(n_seen):
+        lanes.pool[n_pooled] = lanes.pool[i]
+        n_pooled += balance(lanes, lane, lanes.pool[i]) >= floor
     return n_pooled
 
 
 cdef inline double balance(Lanes lanes, Py_ssize_t lane, Py_ssize_t group) noexcept nogil:
-    """Return the mass on a group's lighter side: 0.5 - B, without the cancellation."""
-    cdef Py_ssize_t cell = lanes.engine.first_mass + lanes.engine.split_cells[group]
-    return min(lanes.work[cell, lane], lanes.work[cell + 1, lane])
+    """Return the mass on a group's lighter side, from `work`.
+
+    That is 0.5 less the binary search index, without the cancellation.
+    """
+    cdef Py_ssize_t address = lanes.engine.first_mass + lanes.engine.split_cells[group]
+    return min(lanes.work[address, lane], lanes.work[address + 1, lane])
 
 
 cdef inline bint any_open(
     Lanes lanes, Py_ssize_t lane, Py_ssize_t group, int barred, Py_ssize_t stratum
 ) noexcept nogil:
+    """Return whether `closed` leaves the group an item in the stratum."""
     cdef Py_ssize_t slot
     for slot in range(lanes.engine.member_starts[group], lanes.engine.member_starts[group + 1]):
         if not lanes.closed[lane, slot] & barred and (

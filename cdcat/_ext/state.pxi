@@ -1,4 +1,7 @@
 # What the kernels read (`Engine`) and what they change (`Lanes`).
+#
+# Any helper may read the `Engine`, which never changes, and a lane's `key` and `step`. Its
+# docstring names what else of `Lanes` it reads and writes, and marks array arguments IN or OUT.
 
 @cython.final
 cdef class Source:
@@ -23,7 +26,7 @@ cdef class Engine:
         const int64_t[::1] all_groups, split_cells, term_starts, strides, gap_starts
         const int64_t[:, ::1] ranked
         const int32_t[:, ::1] sums, pairs, singles
-        const double[::1] first, second, third, fourth, gaps, sums_of_squares
+        const double[::1] f_terms, g_terms, f_factors, failures, gaps, sums_of_squares
         const double[:, ::1] likelihoods, gains, ranked_gains
 
         int index, estimator, stop, pick
@@ -43,7 +46,7 @@ cdef class Engine:
         self.sums, self.pairs, self.singles, self.zero = tables.plan[:4]
         self.work_size = tables.plan.compiled_size
         self.first_mass = self.work_size - (tables.plan.size - tables.plan.first_mass)
-        self.first, self.second, self.third, self.fourth = tables.terms
+        self.f_terms, self.g_terms, self.f_factors, self.failures = tables.terms
         self.term_starts, self.strides = tables.term_starts, tables.strides
         self.ranked, self.ranked_gains = tables.ranked, tables.ranked_gains
         self.gains, self.slots = tables.gains, tables.slots
@@ -53,9 +56,13 @@ cdef class Engine:
         self.n_profiles, self.n_items = len(tables.profiles), len(tables.members)
         self.n_groups = len(tables.required)
         self.n_two_level = np.count_nonzero(tables.targets != common.GENERAL)
-        # The first visit should be to a group with a tight bound, and the others' are loose.
+        # `search_best` starts in one of the first `n_leading` groups. It prunes most if that
+        # group's bound is tight, which the two-level groups' are and the `gaps` are not.
         is_loose = (tables.targets == common.GENERAL) & (tables.gap_starts >= 0)
-        self.n_leading = (is_loose.any() and self.n_two_level) or self.n_groups
+        if is_loose.any() and self.n_two_level > 0:
+            self.n_leading = self.n_two_level
+        else:
+            self.n_leading = self.n_groups
         self.all_groups = np.arange(self.n_groups, dtype=np.int64)
         self.first_mastery = self.first_mass + tables.cell_starts[self.n_groups]
 
@@ -72,10 +79,11 @@ cdef class Engine:
         self.n_in_service = self.n_items - np.count_nonzero(rule.retired)
 
 
+# Each lane's two largest values, and the position of the top one.
 cdef struct Largest:
     double top[LANES]
-    double second[LANES]
-    int64_t place[LANES]
+    double runner_up[LANES]
+    int64_t position[LANES]
 
 
 cdef class Lanes:
@@ -89,35 +97,39 @@ cdef class Lanes:
     cdef:
         Engine engine
         Py_ssize_t width
-        const double[::1] prior
-        double[:, ::1] work  # the posterior, not normalised; scratch rows; the masses, normalised
-        double[:, ::1] weights  # what the index averages over: the masses, or counts for KL
-        int32_t[:, ::1] loans
-        uint8_t[:, ::1] closed  # by lane, then slot
+        const double[::1] prior  # (profiles)
+        double[:, ::1] work  # (addresses, width): the weights, then scratch, then the masses
+        # (masses, width): a view of the end of `work`. KL gives every profile a weight of 1, so
+        # for KL this is a fixed copy that holds each cell's number of profiles.
+        double[:, ::1] masses
+        int32_t[:, ::1] loans  # (profiles, width)
+        uint8_t[:, ::1] closed  # (width, slots): why an item is closed, or 0
 
         uint64_t key[LANES]
         Py_ssize_t step[LANES]
         Py_ssize_t earliest_stop[LANES]  # the first step at which the stopping rule applies
-        Py_ssize_t n_updates[LANES]
-        double total[LANES]
+        Py_ssize_t n_updates[LANES]  # the answers learnt so far
+        double total[LANES]  # of the weights
         Py_ssize_t answered_item[LANES]  # -1 where there is nothing to learn
         Py_ssize_t answer[LANES]
 
-        # Found for all lanes at once when the first asks, and forgotten at the next update.
+        # Found for all lanes at once when the first asks, and forgotten by `renew_masses`.
         bint know_leaders, know_estimates, know_bounds
-        Largest leaders, best_bounds
-        int64_t estimate[LANES]
-        double[:, ::1] bounds, likelihood
+        Largest leaders, best_bounds  # of the weights, and of `bounds`
+        int64_t estimate[LANES]  # a position among the profiles
+        double[:, ::1] bounds, likelihood  # (groups, width); (profiles, width), for MLE only
 
         # Scratch for the one lane that is choosing.
-        const double* custom_scores
+        const double* custom_scores  # (items): the scores of an index that has no kernel
         Py_ssize_t n_candidates
-        int64_t[::1] candidates, pool
-        double[::1] scores, group_scores, largest, shifts
-        Py_ssize_t reference_terms
-        bint dead_end, listed  # whether it passed the cap, or came from the start list
+        int64_t[::1] candidates, pool  # slots; groups that binary search keeps
+        double[::1] scores, group_scores  # by candidate; by member of the group being visited
+        double[::1] top_scores  # (n_best), from the highest down
+        double[::1] shifts  # left by `score_tiles` for `exact_information`, by member
+        Py_ssize_t reference_terms  # likewise: where the reference cell's terms begin
+        bint dead_end, from_start_list  # whether the last choice passed the cap, or was listed
 
-        bint counting
+        bint counting  # whether there are `common.Counts`, which are these three arrays
         int64_t[::1] given
         double[::1] selections, totals
         double[::1] seen  # `given` by slot, as of the last `read_counts`
@@ -136,21 +148,24 @@ cdef class Lanes:
         self.shifts, self.group_scores = np.empty((2, engine.n_items + TILE))
         self.seen = np.zeros(engine.n_items)
         self.pool = np.empty(engine.n_groups, dtype=np.int64)
-        self.largest = np.empty(engine.n_best)
+        self.top_scores = np.empty(engine.n_best)
         self.counting = counts is not None
         if self.counting:
             self.given, self.selections, self.totals = counts
-        self.weights = self.work[engine.first_mass:]
+        self.masses = self.work[engine.first_mass:]
         if engine.index == KL:
             self.work[:engine.n_profiles] = 1
             sum_masses(self, self.width)
-            self.weights = np.multiply(self.weights, engine.n_profiles)
+            self.masses = np.multiply(self.masses, engine.n_profiles)
         for lane in range(width):
             begin_test(self, lane, 0)
             reopen_items(self, lane)
 
     def offer(self, Py_ssize_t item):
-        """Count the item that the first lane last chose, or set it aside and return False."""
+        """Count the item that the first lane last chose, or set it aside and return False.
+
+        It must agree with `Chooser.offer`.
+        """
         self.check_item(item)
         return admit_and_count(self, 0, self.engine.slots[item])
 
@@ -161,4 +176,5 @@ cdef class Lanes:
 
 
 cdef inline void reopen_items(Lanes lanes, Py_ssize_t lane) noexcept nogil:
+    """Write a lane's `closed` afresh: every item is open but the retired ones."""
     memcpy(&lanes.closed[lane, 0], &lanes.engine.retired[0], lanes.engine.n_items)

@@ -27,7 +27,11 @@ cdef class Tests(Lanes):
         const int8_t[::1] answers,
         Py_ssize_t n_earlier,
     ):
-        """Multiply each test's weights by the likelihood of an answer, after `n_earlier` others."""
+        """Multiply each test's weights by the likelihood of an answer, after `n_earlier` others.
+
+        IN rows, items, answers (tests).
+        Writes those rows of the weights and the loans.
+        """
         cdef Py_ssize_t first = 0, lane, n_lanes, row, profile
         cdef bint may_borrow = n_earlier + 1 >= self.engine.safe_updates
         while first < rows.shape[0]:
@@ -51,7 +55,7 @@ cdef class Tests(Lanes):
             first += n_lanes
 
     def mastery(self, const int64_t[::1] rows):
-        """Return each attribute's probability of mastery, and the total of the weights."""
+        """Return the mastery (tests, attributes) and the weights' totals. IN rows (tests)."""
         cdef Py_ssize_t first = 0, lane, n_lanes, attribute
         result = np.empty((rows.shape[0], self.engine.n_attributes)), np.empty(rows.shape[0])
         cdef double[:, ::1] mastery = result[0]
@@ -69,7 +73,11 @@ cdef class Tests(Lanes):
         return result
 
     def item_scores(self, const int64_t[::1] rows, const int64_t[::1] estimates):
-        """Return the engine's index, as tests by items. Only the KL indices need `estimates`."""
+        """Return the engine's index (tests, items), as its class's `scores` does.
+
+        IN rows, estimates (tests).
+        Only the KL indices need `estimates`; it may be None otherwise.
+        """
         cdef Py_ssize_t first = 0, lane, n_lanes, item
         cdef const int64_t* groups = &self.engine.all_groups[0]
         cdef const int64_t* slots = &self.engine.slots[0]
@@ -94,9 +102,11 @@ cdef class Tests(Lanes):
     def choose(
         self, const int64_t[::1] rows, Py_ssize_t step, const double[:, ::1] scores, bint offering
     ):
-        """Return each test's next item, or -1. `scores` stand in for an index without a kernel.
+        """Return each test's next item, or -1, as `Chooser.choose` does.
 
-        If `offering`, each item is also admitted and counted before the next test chooses.
+        IN rows (tests); IN scores (tests, items), or None if the index has a kernel.
+        If `offering`, each item is admitted and counted before the next test chooses, as in
+        `Chooser.choose_and_count`; that writes the counts, and SET_ASIDE to the tests' `closed`.
         """
         cdef Py_ssize_t first = 0, lane, n_lanes, slot
         if self.engine.index == CUSTOM and (
@@ -132,8 +142,11 @@ cdef class Tests(Lanes):
         const double[:, ::1] scores,
         const uint8_t[:, ::1] is_open,
     ):
-        """Return each test's open item with the top score, drawn among ties; -1 if none has one."""
-        cdef Py_ssize_t place, n_items = self.engine.n_items
+        """Return each test's open item with the top score, drawn among ties; -1 if none has one.
+
+        IN rows (tests); IN scores, is_open (tests, items).
+        """
+        cdef Py_ssize_t i, n_items = self.engine.n_items
         if not (
             (scores.shape[0], scores.shape[1])
             == (is_open.shape[0], is_open.shape[1])
@@ -142,20 +155,23 @@ cdef class Tests(Lanes):
             raise ValueError("the arrays differ in shape")
         result = np.empty(rows.shape[0], dtype=np.int64)
         cdef int64_t[::1] items = result
-        for place in range(rows.shape[0]):
-            items[place] = pick_highest(
-                <const int64_t*>&scores[place, 0],
-                &is_open[place, 0],
+        for i in range(rows.shape[0]):
+            items[i] = pick_highest(
+                <const int64_t*>&scores[i, 0],
+                &is_open[i, 0],
                 &self.engine.slots[0],
                 n_items,
-                self.test_keys[rows[place]],
+                self.test_keys[rows[i]],
                 step,
                 &self.candidates[0],
             )
         return result
 
     cdef Py_ssize_t load_weights(self, const int64_t[::1] rows, Py_ssize_t first) except -1:
-        """Copy the weights of the tests from `rows[first]` on into the lanes; return how many."""
+        """Copy the weights of the tests from `rows[first]` on into the lanes; return how many.
+
+        `total` and the masses are stale until `sum_weights` or `renew_masses`.
+        """
         cdef Py_ssize_t lane, profile, width = self.width
         cdef Py_ssize_t n_lanes = min(width, rows.shape[0] - first)
         cdef const double* weights

@@ -12,13 +12,17 @@ from pathlib import Path
 import numpy as np
 
 from cdcat._bank.bank import ItemBank
+from cdcat._bank.ideal import holds_ideal_answers
 from cdcat._design.design import Design
+from cdcat._design.nonparametric import StrictThreshold
+from cdcat._design.stopping import AttributeThreshold
 from cdcat._engine.prepared import prepare
 from cdcat._run.session import Session
 from cdcat._util.disk import as_path, naming, read_bytes
 from cdcat._util.options import some
 from cdcat.cli import _designs, _reading
 from cdcat.cli._output import print_json, printable
+from cdcat.cli._questions import load_questions
 from cdcat.constraints import AttributeMinimum
 from cdcat.data import ARITHMETIC
 from cdcat.errors import BankError, DesignError, SessionError
@@ -27,15 +31,18 @@ from cdcat.files import write_text
 SKIP = "?"
 USUAL_LENGTH = 20
 USUAL_CERTAINTY = 0.95
+USUAL_SHARE = 0.8  # without parameters an answer counts for less, so 0.95 would be out of reach
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = (
         f"Without --max-items or --design, a test has at most {USUAL_LENGTH} items, asks about "
-        f"every attribute, and stops when each is {USUAL_CERTAINTY} certain."
+        f"every attribute, and stops when each is {USUAL_CERTAINTY} certain. A Q-matrix with "
+        "questions and keys needs no parameters; its test stops when each attribute is more than "
+        f"{USUAL_SHARE} certain."
     )
     add = parser.add_argument
-    add("bank", nargs="?", default=ARITHMETIC, help="a bank file (default: an arithmetic demo)")
+    add("bank", nargs="?", default=ARITHMETIC, help="a bank or Q-matrix (default: a demo)")
     add("--text", default="text", metavar="COLUMN", help="the questions (default: text)")
     add("--key", default="key", metavar="COLUMN", help="the right answers (default: key)")
     add(
@@ -47,7 +54,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    bank = _reading.bank_alone(args)
+    bank = load_questions(args)
     texts, keys = _column(bank, args.text, "--text"), _column(bank, args.key, "--key")
     path = as_path(args.save or f"{Path(args.bank).stem}.session.json")
     with redirect_stdout(sys.stderr if args.json else sys.stdout):
@@ -56,6 +63,9 @@ def run(args: argparse.Namespace) -> None:
             print(
                 "An arithmetic demo. Its parameters are illustrative, not fitted to real answers."
             )
+        if holds_ideal_answers(bank):
+            print(f"Attributes: {printable(', '.join(bank.attributes))}.")
+            print("These items have no fitted parameters, so the chances of mastery are rough.")
         try:
             _sit(session, texts, keys, path)
         except (KeyboardInterrupt, EOFError) as interruption:
@@ -107,13 +117,21 @@ def _asking_about_everything(design: Design, bank: ItemBank) -> Design:
     return design
 
 
+def _usual_stop(bank: ItemBank) -> AttributeThreshold:
+    if holds_ideal_answers(bank):
+        return StrictThreshold(USUAL_SHARE)
+    return AttributeThreshold(USUAL_CERTAINTY)
+
+
 def _session(bank: ItemBank, args: argparse.Namespace, path: Path) -> Session:
     is_usual = args.max_items is None and not args.design
     if is_usual:
         args.max_items = min(USUAL_LENGTH, len(bank.in_service()))
-        if args.threshold is None and args.attribute_threshold is None:
-            args.attribute_threshold = USUAL_CERTAINTY
     design = _design(args)
+    if is_usual and design.stop is None:
+        design = design.replace(stop=_usual_stop(bank))
+    if isinstance(design.stop, StrictThreshold) and design.estimator == "map":
+        design = design.replace(estimator="nearest")  # report the weights that the rule goes by
     if not path.exists():
         return Session(
             bank, _asking_about_everything(design, bank) if is_usual else design, args.seed

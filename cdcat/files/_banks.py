@@ -31,6 +31,10 @@ GUESS_NAMES = ("guess", "guessing", "g")
 SLIP_NAMES = ("slip", "slipping", "s")
 
 
+class NoParametersError(DataError):
+    """A table has no item parameters, though it may be a Q-matrix."""
+
+
 def read_bank(
     path: FilePath,
     q: Any = None,
@@ -133,7 +137,7 @@ def _table_bank(
     refuse_higher_order(columns)
     if _lcdm.is_lcdm(columns):
         return _agreeing(_lcdm.lcdm_bank(columns, model, names, options), q)
-    raise DataError(
+    raise NoParametersError(
         "a bank's header needs 'guess' and 'slip', 'intercept', or profile strings such as '010', "
         f"but it has {some(filter(None, (column.name for column in columns)), 8) or 'no names'}"
     )

@@ -1,5 +1,6 @@
 """Reading and writing large responses and banks."""
 
+import tracemalloc
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -7,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 import cdcat
-from cdcat.files import write_csv
+from cdcat.files import read_record, write_csv
 
 
 class _InFolder:
@@ -46,6 +47,34 @@ class Responses(_InFolder):
 
     def time_data_frame(self):
         cdcat.read_responses(self.frame, self.items)
+
+
+class LargeLog(_InFolder):
+    """Five million answers by 100,000 examinees to 10,000 items."""
+
+    def setup(self):
+        self.make_folder()
+        rng = np.random.default_rng(1)
+        self.items = [f"I{number}" for number in range(10_000)]
+        asked = (rng.integers(10_000, size=(100_000, 1)) + 199 * np.arange(50)).ravel() % 10_000
+        log = pd.DataFrame({"student": np.repeat([f"s{n}" for n in range(100_000)], 50)})
+        log["item"], log["correct"] = np.array(self.items)[asked], rng.integers(2, size=len(log))
+        self.path = self.folder / "log.csv"
+        log.to_csv(self.path, index=False)
+
+    def time_up_to_the_fit(self):
+        read_record(self.path, self.items).answers.sparse()
+
+    def track_peak_megabytes(self):
+        tracemalloc.start()  # asv's own measure would count the making of the log
+        try:
+            self.time_up_to_the_fit()
+            return tracemalloc.get_traced_memory()[1] / 1e6
+        finally:
+            tracemalloc.stop()
+
+    def time_pandas_read_csv(self):
+        pd.read_csv(self.path)
 
 
 class Banks(_InFolder):

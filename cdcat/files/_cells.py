@@ -127,5 +127,8 @@ def respelled(found: Sequence[str], wanted: Sequence[str]) -> list[str]:
 
 
 def _loosely(name: str) -> str:
-    plain = _SCORE_SUFFIX.sub("", unicodedata.normalize("NFKC", label(name)).casefold())
-    return re.sub(r"^x(?=\d)", "", re.sub(r"[\s_\-]", ".", plain))
+    plain = name.casefold()
+    if not (name.isascii() and name.isalnum()):  # plain names are quick, as there may be many
+        plain = _SCORE_SUFFIX.sub("", unicodedata.normalize("NFKC", label(name)).casefold())
+        plain = re.sub(r"[\s_\-]", ".", plain)
+    return plain[1:] if plain[:1] == "x" and plain[1:2].isdecimal() else plain

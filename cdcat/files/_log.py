@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MAX_ROWS = 2**31 - 1
+BLOCK = 2**16
 _SCORE_LIKE = re.compile("correct|score|point|mark|grade|credit|result|outcome|right")
 
 
@@ -76,9 +77,9 @@ def read_log(table: Table, roles: Roles, item: int, request: Request) -> Record:
         raise not_a_response(f"{place}, item {labels[items[row]]!r}", cell, key is not None)
 
     given = np.flatnonzero(scores != MISSING) if MISSING in scores else slice(None)
-    entries = np.sort(Log.pack(rows[given], items[given], scores[given]))
-    is_repeat = (entries[1:] ^ entries[:-1]) < 2
-    if is_repeat.any():
+    entries = Log.pack(rows[given], items[given], scores[given])
+    entries.sort()
+    if n_repeats := _count_repeats(entries):
         given = np.arange(len(rows))[given]
         if request.attempt is None:
             _require_same_answers(entries, ids, labels)
@@ -88,12 +89,18 @@ def read_log(table: Table, roles: Roles, item: int, request: Request) -> Record:
             chosen_rows(groups, request.attempt or "first", times, "order" in roles.named)
         ]
         entries = Log.pack(rows[given], items[given], scores[given])
-        request.notes.add(f"{np.count_nonzero(is_repeat):,} repeated answer(s) are left out")
+        request.notes.add(f"{n_repeats:,} repeated answer(s) are left out")
     choices = {}
     if key is not None:
         choices = _choices(rows[given], items[given], labels, columns[answer].only(given), key)
     log = Log(entries, len(ids), len(labels))
     return Record(ids, labels, log, has_item_order=False, choices=choices)
+
+
+def _count_repeats(entries: NDArray[np.int64]) -> int:
+    """Count the entries that differ from the one before in nothing but the answer."""
+    blocks = (entries[start : start + BLOCK + 1] for start in range(0, len(entries), BLOCK))
+    return sum(int(np.count_nonzero((block[1:] ^ block[:-1]) <= ONE)) for block in blocks)
 
 
 def _listed(place: int | None) -> list[int]:

@@ -121,7 +121,9 @@ class Log:
         return examinees[order], items[order].astype(np.int64), scores[order]
 
     def _items(self) -> NDArray[np.int32]:
-        return (self.entries.astype(np.uint32) >> 1).view(np.int32)
+        items = self.entries.astype(np.uint32)
+        items >>= 1
+        return items.view(np.int32)
 
 
 @dataclass(frozen=True)

@@ -57,6 +57,8 @@ class Source:
         if data.startswith(ZIP_SIGNATURE):
             return sheet_rows(data, self._sheet(kind), kind, self._sheet_option.format(kind=kind))
         self._refuse_sheet(kind)
+        if data.isascii() and 0 not in data and self._encoding is None:
+            return Text(data)  # this is UTF-8 already, and may be too large to copy twice
         return Text(decoded(data, self._encoding).encode("utf-8", "backslashreplace"))
 
     def _sheet(self, kind: str) -> str | None:

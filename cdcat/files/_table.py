@@ -5,10 +5,10 @@ import io
 from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from functools import partial
 from itertools import chain, count, cycle, islice
 from operator import getitem
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from cdcat.files._notes import Notes
 from cdcat.files._text import SAMPLE_ROWS, Row, Text, is_remark
 
 MAX_TABLE_CELLS = 2**24
-BULK_BYTES_PER_COLUMN = 2**12  # from here on, pandas' parser repays what it costs to start
+BULK_BYTES_PER_COLUMN = 2**10  # from here on, arrays are quicker than the csv module
 
 HeaderTest = Callable[[list[str], list[list[str]]], bool]  # of a row, given some that follow it
 
@@ -78,34 +78,49 @@ class FileTable:
     def columns(
         self, places: Sequence[int], max_rows: int, keep_blank_rows: bool = False
     ) -> list[Column] | None:
-        if self._regular is None:
+        columns = self._in_bulk(places, max_rows)
+        if columns is None:
             return self._row_by_row(places, max_rows, keep_blank_rows)
-        body, delimiter, n_rows = self._regular
-        if n_rows > max_rows:
-            return None
-        found = _bulk.read_columns(body, delimiter, self.sample, places)
-        lines = np.arange(self._start, self._start + n_rows, dtype=np.int32)
-        return [Column(self.header[place], *found[place], lines) for place in places]
+        return columns if len(columns[0]) <= max_rows else None
 
-    @cached_property
-    def _regular(self) -> tuple[bytes, str, int] | None:
-        """The text under the header, its delimiter and its length in rows, if no row needs care."""
+    def _in_bulk(self, places: Sequence[int], max_rows: int) -> list[Column] | None:
+        """Return the columns of a large text, unless some row of it needs care."""
         text, width = self._content, len(self.header)
-        if not isinstance(text, Text) or text.quoting == csv.QUOTE_NONE:
+        if not isinstance(text, Text) or text.quoting == csv.QUOTE_NONE or text.delimiter == " ":
             return None
         if len(text.data) < BULK_BYTES_PER_COLUMN * max(width, 16):
             return None
-        stream = io.BytesIO(text.data)
-        above = list(islice(stream, self._start - 1))
-        if any(line.count(b'"') % 2 or b"\r" in line.rstrip(b"\r\n") for line in above):
+        above = list(islice(io.BytesIO(text.data), self._start - 1))
+        if any(line.count(b'"') % 2 or b"\r" in line.removesuffix(b"\r\n") for line in above):
             return None  # lines are not rows
-        body = stream.read()
-        if body.endswith((b"\n\n", b"\n\r\n")) or not body.endswith(b"\n"):
-            body = body.rstrip(b"\r\n") + (b"\r\n" if b"\r\n" in body[: 2**16] else b"\n")
-        if self._header_row and above[-1].strip() in body:
+        start = sum(map(len, above))
+        found = _bulk.read_columns(text.data, start, text.delimiter, width, places, max_rows)
+        if found is None:
             return None
-        n_rows = _bulk.count_regular_rows(body, text.delimiter, width)
-        return None if n_rows is None else (body, text.delimiter, n_rows)
+        lines = np.arange(self._start, self._start + len(found[0][1]), dtype=np.int32)
+        columns = {
+            place: Column(self.header[place], *own, lines)
+            for place, own in zip(places, found, strict=True)
+        }
+        return None if self._has_other_rows(columns) else list(columns.values())
+
+    def _has_other_rows(self, columns: dict[int, Column]) -> bool:
+        """Tell whether a row may be blank, a remark or the header again."""
+
+        def has_row(matches: Callable[[int, str], bool]) -> bool:
+            is_so: Any = True
+            for place, column in sorted(columns.items(), key=lambda pair: len(pair[1].texts)):
+                if not any(map(partial(matches, place), column.texts)):
+                    return False
+                is_so = is_so & column.coded(partial(matches, place))
+            return bool(is_so.any())
+
+        def is_no_data(place: int, text: str) -> bool:
+            return not text.strip() or (place == 0 and is_remark([text]))
+
+        header = self._header_row or []
+        may_repeat = len(header) == len(self.header)
+        return has_row(is_no_data) or (may_repeat and has_row(lambda at, text: text == header[at]))
 
     def _row_by_row(
         self, places: Sequence[int], max_rows: int, keep_blank_rows: bool

@@ -17,9 +17,9 @@ class Spread(Index):
         self.first, self.second = bank.success.T.copy(), bank.success.T.copy() ** 2
 
     def scores(self, state):
-        posterior, began = state.posterior, perf_counter()
-        mean = posterior @ self.first
-        scores = posterior @ self.second
+        began = perf_counter()
+        mean = state.posterior @ self.first
+        scores = state.posterior @ self.second
         scores -= np.square(mean, out=mean)
         self.seconds += perf_counter() - began
         return scores
@@ -45,8 +45,10 @@ class Rested(Exposure):
 
 
 class Settled(Stop):
+    """So strict that the tests are as long as the baseline's."""
+
     def done(self, state):
-        return abs(state.posterior - state.previous_posterior).max(axis=1) < 0.01
+        return abs(state.posterior - state.previous_posterior).max(axis=1) < 1e-9
 
 
 DESIGNS = {

@@ -40,8 +40,12 @@ class _FromLeader(Index):
         scores = np.empty((len(state), len(state.bank)))
         for reference in set(references.tolist()):
             for tests in levels.batches(np.flatnonzero(references == reference)):
-                scores[tests] = self.formula(Around(levels, reference, state.posterior[tests]))
-        return np.maximum(scores, 0, out=scores)
+                found = self.formula(Around(levels, reference, state.posterior[tests]))
+                found[found < 0] = 0  # by rounding
+                if len(found) == len(state):
+                    return found
+                scores[tests] = found
+        return scores
 
 
 class _FromEstimate(_FromLeader):
@@ -58,7 +62,9 @@ class GDI(_FromLeader):
 
     def formula(self, around: Around) -> Floats:
         gap = around.gap(around.levels.success)
-        return around.mean(gap**2) - around.mean(gap) ** 2
+        scores = around.mean(gap**2)
+        scores -= around.mean(gap) ** 2
+        return scores
 
     def kernel_options(self, bank: ItemBank) -> dict[str, Any]:
         return {"index_code": IndexCode.GDI}

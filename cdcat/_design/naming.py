@@ -30,10 +30,10 @@ class FunctionIndex(Index):
 
     def scores(self, state: State) -> Floats:
         bank, scores = state.bank, np.empty((len(state), len(state.bank)))
+        plain = scores.dtype, (len(bank),)
         for row, posterior in zip(scores, state.posterior, strict=True):
             result = self.function(bank, posterior)
-            is_plain = type(result) is np.ndarray and result.dtype == np.float64
-            if not is_plain or np.shape(result) != row.shape:
+            if type(result) is not np.ndarray or (result.dtype, result.shape) != plain:
                 result = self._by_item(result, bank)
             row[:] = result
         return scores

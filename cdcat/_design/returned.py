@@ -28,7 +28,7 @@ _TAKEN_NAMES = re.compile(
 
 def scores(index: Index, state: State) -> Floats:
     table = _table(index, index.scores(state), state)
-    if not (table.min() >= -MAX_SCORE and table.max() <= MAX_SCORE):
+    if not np.vdot(table, table) <= MAX_SCORE**2:  # one quick pass finds a NaN or a huge score
         # An index may mark the closed items with -inf, but methods need a number for each item.
         is_marked = np.isneginf(table) & ~state.open
         lowest = table.min(axis=1, keepdims=True, where=np.isfinite(table), initial=0)

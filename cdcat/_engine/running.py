@@ -29,7 +29,7 @@ from cdcat._util.labelled import read_only
 from cdcat.parts import Index
 
 HELD_BYTES = 2**24  # of tests that run together, unless more must sit together
-MAX_HELD = 4096
+MAX_HELD = 8192
 
 
 class Running:

@@ -111,6 +111,19 @@ class Chooser:
         )
         return in_group
 
+    @property
+    def needs_scores(self) -> bool:
+        """Whether the index plays any part in this step's choice."""
+        is_start_group = self.tests.step < len(self.rule.start_groups)
+        return self.rule.pick != Pick.UNIFORM and (is_start_group or not self._draws_blindly)
+
+    @property
+    def _draws_blindly(self) -> bool:
+        rule = self.rule
+        is_greedy = rule.pick == Pick.BEST and not rule.binary
+        is_random_start = rule.random_start and self.tests.step == 0
+        return is_random_start or (is_greedy and rule.index_code == IndexCode.RANDOM)
+
     def _attempts(self) -> Iterator[Attempt]:
         """Yield the ways to find an item, each for the tests that the earlier ones left without."""
         rule, step = self.rule, self.tests.step
@@ -122,8 +135,7 @@ class Chooser:
         bars = [GONE | VETOED | reason for reason in reasons]
         if (in_group := self.start_group()) is not None:
             yield from (partial(self._best, barred, in_group) for barred in bars)
-        is_greedy = rule.pick == Pick.BEST and not rule.binary
-        if (rule.random_start and step == 0) or (is_greedy and rule.index_code == IndexCode.RANDOM):
+        if self._draws_blindly:
             yield from (partial(self._drawn, barred) for barred in bars)
         else:
             yield from (partial(self._best, barred, None) for barred in bars)
@@ -172,7 +184,9 @@ class Chooser:
         return self._pick(rows, scores, self._open(rows, GONE | VETOED))
 
     def _open(self, rows: Ints, barred: int) -> Flags:
-        is_open: Flags = self.tests.arrays.closed[rows] & barred == 0
+        closed = self.tests.arrays.closed.take(rows, axis=0)
+        closed &= barred
+        is_open: Flags = closed == 0
         if barred & CAPPED and self._capped is not None:
             is_open &= ~self._capped
         return is_open

@@ -139,6 +139,8 @@ class Stepper:
 
     def _index_scores(self, rows: Ints, capped: Flags | None) -> Floats:
         tests, (index, method, *_) = self.tests, self.tests.parts
+        if not self._chooser.needs_scores:
+            return np.zeros((len(rows), len(tests.bank)))
 
         def open_items(rows: Ints) -> Flags:
             is_open: Flags = tests.arrays.closed[rows] == 0

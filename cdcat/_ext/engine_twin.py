@@ -51,7 +51,8 @@ class Tests:
 
     def pick(self, rows: Ints, step: int, scores: Floats, is_open: NDArray[np.uint8]) -> Ints:
         """Return each test's open item with the top score, drawn among ties; -1 if none has one."""
-        scores = np.where(is_open.view(bool), scores, -np.inf)
+        scores = scores.copy()
+        np.putmask(scores, is_open == 0, -np.inf)  # quicker than `where` when few are closed
         top = scores.max(axis=1, keepdims=True)
         floor = np.where(top > -np.inf, common.tie_floor(top), np.inf)
         tests, tied = np.divmod(np.flatnonzero(scores >= floor), scores.shape[1])

@@ -27,7 +27,7 @@ def designs(draw):
     def one_of(*values):
         return draw(st.sampled_from(values))
 
-    method = one_of(None, None, OwnRT(), Rested(), SympsonHetter(0.5, 0.2), *METHODS)
+    method = one_of(None, None, OwnRT(), Rested(), SympsonHetter(0.5, 0.25), *METHODS)
     return Design(
         index=one_of(*INDICES),
         max_items=6,

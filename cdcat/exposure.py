@@ -205,18 +205,19 @@ class SympsonHetter(Online):
 
     def admits(self, tally: Tally, item: int, draw: float) -> bool:
         is_below_rate = tally.given[item] + TIE < self.rate * tally.n_examinees
-        allowed = self._target(tally, item) * (tally.whole_tests + 1)
-        return bool(is_below_rate and draw * tally.selections[item] < allowed)
+        return bool(is_below_rate and draw * tally.selections[item] < self._allowance(tally, item))
 
-    def _target(self, tally: Tally, item: int) -> float:
+    def _allowance(self, tally: Tally, item: int) -> float:
+        """Return how often the lottery aims to have given an item by now."""
+        plain = self.rate * tally.n_examinees
         if self.overlap is None or tally.overlap <= self.overlap + TIE:
-            return self.rate
-        even = min(self.overlap, tally.even_rate)
-        exposure = tally.given[item] / (tally.whole_tests + 1)
+            return plain
+        even, n_tests = min(self.overlap, tally.even_rate), tally.whole_tests + 1
+        exposure = tally.given[item] / n_tests
         if exposure <= even + TIE:
-            return self.rate
+            return plain
         kept = ((self.overlap - even) / (tally.overlap - even)) ** common.PULL
-        return float(even + (exposure - even) * kept)
+        return float(even + (exposure - even) * kept) * n_tests
 
     def kernel_options(self, bank: ItemBank) -> dict[str, Any]:
         return {"pick": Pick.BEST, "accept_rate": self.rate, "goal": self.overlap or 0.0}
@@ -253,6 +254,8 @@ class Priced(Proportional, Online):
         even = tally.even_rate
         goal = self.overlap or min(2 * even, (1 + even) / 2)
         miss = (tally.given[item] - 1) / others - goal + 2 * (tally.overlap - goal)
+        if tally.fixed_length is None and others >= common.SETTLED:
+            miss += common.STIFFNESS * max(0, tally.overlap - common.LEEWAY * goal)
         miss /= max(min(goal - even, 1 - goal), 0.05 * goal)
         change = common.PRICE_GAIN * miss / (tally.length * math.sqrt(others + common.WARM_UP))
         price = tally.price * (1 + change if change > 0 else 1 / (1 - change))

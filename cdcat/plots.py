@@ -256,7 +256,7 @@ def _series(source: Source, name: str) -> dict[str, pd.DataFrame]:
         label: pd.DataFrame(
             [result.summary()]
             if name == "summary"
-            else Average(DETAILS[name]).add(DETAILS[name].measure(result)).columns()
+            else Average(DETAILS[name]).add(DETAILS[name].measure(result, False)).columns()
         )
         for label, result in _results(source).items()
     }

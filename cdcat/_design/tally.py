@@ -27,7 +27,7 @@ class Tally:
 
     def __init__(self, counts: Counts, fixed_length: int | None, n_in_service: int) -> None:
         self.given, self.selections, self._totals = counts
-        self._fixed_length, self._n_in_service = fixed_length, n_in_service
+        self.fixed_length, self._n_in_service = fixed_length, n_in_service
 
     @property
     def n_examinees(self) -> float:
@@ -41,14 +41,14 @@ class Tally:
         That is fewer than the other examinees while they sit together, and rates per examinee
         would then look too low until the tests had ended.
         """
-        if self._fixed_length is None:
+        if self.fixed_length is None:
             return self.n_examinees - 1
-        return min(self.n_examinees - 1, float(self._totals[ITEMS_GIVEN] // self._fixed_length))
+        return min(self.n_examinees - 1, float(self._totals[ITEMS_GIVEN] // self.fixed_length))
 
     @property
     def length(self) -> float:
         """The length of the others' tests. There must be others."""
-        return self._fixed_length or max(1.0, self._totals[ITEMS_GIVEN] / (self.n_examinees - 1))
+        return self.fixed_length or max(1.0, self._totals[ITEMS_GIVEN] / (self.n_examinees - 1))
 
     @property
     def even_rate(self) -> float:

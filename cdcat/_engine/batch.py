@@ -16,6 +16,7 @@ from cdcat._engine.prepared import prepare
 from cdcat._engine.running import bytes_per_test, held_at_once
 from cdcat._engine.seeds import examinee_keys
 from cdcat._ext.common import LANES, Counts, Records
+from cdcat._util.options import true_or_false
 from cdcat.errors import LimitError
 
 MAX_RESULT_BYTES = 2**33
@@ -92,7 +93,7 @@ class Run:
                     advance(rows.stop - start)
 
         n_helpers = min(n_threads, -(-self.size // chunk)) - 1
-        with _progress_bar(self.size, progress) as advance:
+        with progress_bar(self.size, progress) as advance:
             if n_helpers:
                 # A pool per call, unlike a lasting one or OpenMP, is safe in a forked child.
                 from concurrent.futures import ThreadPoolExecutor
@@ -172,11 +173,11 @@ def _step_arrays(n_examinees: int, length: int) -> tuple[NDArray[np.int32], NDAr
 
 
 @contextmanager
-def _progress_bar(total: int, shown: Progress) -> Iterator[Callable[[int], object]]:
+def progress_bar(total: int, shown: Progress) -> Iterator[Callable[[int], object]]:
     if callable(shown):
         yield shown
         return
-    if not shown:
+    if not true_or_false(shown, "progress"):
         yield lambda done: None
         return
     from tqdm import tqdm

@@ -78,11 +78,13 @@ def _check_exposure_limits(bank: ItemBank, rule: Rule) -> None:
     def lowest_rate(length: int) -> float:
         return max([(length - n_fixed) / max(size - n_fixed, 1), *(1 / pool_sizes)])
 
-    shared = n_fixed + (usual_length - n_fixed) ** 2 / max(size - n_fixed, 1)
+    # Listed start items weigh less in a longer test, so the shortest need not overlap least.
+    lengths = np.arange(usual_length, rule.max_items + 1)
+    overlaps = (n_fixed + (lengths - n_fixed) ** 2 / max(size - n_fixed, 1)) / lengths
     for option, wanted, length, lowest in (
         ("max_exposure", rule.cap, rule.max_items, lowest_rate(rule.max_items)),
         ("rate", rule.accept_rate, usual_length, lowest_rate(usual_length)),
-        ("overlap", rule.goal, usual_length, shared / usual_length),
+        ("overlap", rule.goal, lengths[overlaps.argmin()], overlaps.min()),
     ):
         if 0 < wanted < lowest * (1 - 1e-12):
             rounded_up = math.ceil(lowest * 1e6 - 1e-6) / 1e6

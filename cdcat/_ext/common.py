@@ -43,6 +43,9 @@ MOST_PRICE = 1e6  # past this, information would not even break ties among the l
 PRICE_GAIN = 2.0  # how fast the price follows a missed goal
 DISCOUNT = 1.25  # information at a test's start is worth exp(-DISCOUNT) of that at its end
 WARM_UP = 20  # imagined earlier examinees, who keep the first few from swinging the price
+# Tuned: at variable length, from SETTLED examinees on, overlap past LEEWAY times its goal counts
+# STIFFNESS times more. Without that, tests that run together settle a fifth above the goal.
+SETTLED, LEEWAY, STIFFNESS = 200, 1.01, 100
 
 # Tuned: how hard Sympson-Hetter pulls toward even use. At 1, the overlap settles 10% too high.
 PULL = 16

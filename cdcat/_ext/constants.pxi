@@ -50,6 +50,9 @@ cdef double PRICE_GAIN = common.PRICE_GAIN
 cdef double DISCOUNT = common.DISCOUNT
 cdef double PULL = common.PULL
 cdef double WARM_UP = common.WARM_UP
+cdef double SETTLED = common.SETTLED
+cdef double LEEWAY = common.LEEWAY
+cdef double STIFFNESS = common.STIFFNESS
 
 # Arrays that never overlap. Saying so spares each vector loop a check at run time.
 cdef extern from *:

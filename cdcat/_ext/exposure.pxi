@@ -121,6 +121,8 @@ cdef void adjust_price(Lanes lanes, double count) noexcept nogil:
     even = min(1.0, length / lanes.engine.n_in_service)
     goal = lanes.engine.goal if lanes.engine.goal else min(2 * even, (1 + even) / 2)
     miss = count / others - goal + 2 * (overlap_so_far(lanes) - goal)
+    if lanes.engine.stop != FIXED and others >= SETTLED:
+        miss += STIFFNESS * max(0.0, overlap_so_far(lanes) - LEEWAY * goal)
     miss /= max(min(goal - even, 1 - goal), 0.05 * goal)
     change = PRICE_GAIN * miss / (length * sqrt(others + WARM_UP))
     lanes.totals[PRICE] *= 1 + change if change > 0 else 1 / (1 - change)
@@ -143,7 +145,7 @@ cdef inline bint admit_and_count(Lanes lanes, Py_ssize_t lane, Py_ssize_t slot) 
 cdef inline bint admit(Lanes lanes, Py_ssize_t lane, Py_ssize_t slot) noexcept nogil:
     """Hold Sympson-Hetter's lottery for a chosen item, and return whether it passes.
 
-    An item under the rate and the cap passes with chance `lottery_target` / its selection rate.
+    An item under the rate and the cap passes with chance `allowance` / its selections.
     Reads `from_start_list` and the counts; writes `selections`, and SET_ASIDE to `closed` on
     failure. It must agree with `Chooser._passes_lottery` and `SympsonHetter.admits`.
     """
@@ -156,7 +158,7 @@ cdef inline bint admit(Lanes lanes, Py_ssize_t lane, Py_ssize_t slot) noexcept n
     passes = lanes.from_start_list or (
         not lanes.closed[lane, slot] & CAPPED
         and lanes.given[item] + TIE < lanes.engine.accept_rate * n_examinees
-        and draw * lanes.selections[item] < lottery_target(lanes, item) * (whole_tests(lanes) + 1)
+        and draw * lanes.selections[item] < allowance(lanes, item)
     )
     lanes.selections[item] += 1
     if not passes:
@@ -164,21 +166,24 @@ cdef inline bint admit(Lanes lanes, Py_ssize_t lane, Py_ssize_t slot) noexcept n
     return passes
 
 
-cdef double lottery_target(Lanes lanes, Py_ssize_t item) noexcept nogil:
-    """Return the exposure that the lottery aims at for an item, as `SympsonHetter._target`.
+cdef double allowance(Lanes lanes, Py_ssize_t item) noexcept nogil:
+    """Return how often the lottery aims to have given an item, as `SympsonHetter._allowance`.
 
-    That is the rate. While the overlap is above its goal, an item used more than evenly gets
+    That is the rate times the examinees. While the overlap is above its goal, an item used more
+    than evenly gets this many per whole test:
         even + (exposure - even) ((goal - even) / (overlap - even))^PULL
     Reads the counts.
     """
-    cdef double even, exposure, overlap, goal = lanes.engine.goal
+    cdef double even, exposure, overlap, n_tests, goal = lanes.engine.goal
+    cdef double plain = lanes.engine.accept_rate * lanes.totals[EXAMINEES]
     if not goal or overlap_so_far(lanes) <= goal + TIE:
-        return lanes.engine.accept_rate
-    overlap, exposure = overlap_so_far(lanes), lanes.given[item] / (whole_tests(lanes) + 1)
+        return plain
+    overlap, n_tests = overlap_so_far(lanes), whole_tests(lanes) + 1
+    exposure = lanes.given[item] / n_tests
     even = min(goal, mean_length(lanes) / lanes.engine.n_in_service)
     if exposure <= even + TIE:
-        return lanes.engine.accept_rate
-    return even + (exposure - even) * pow((goal - even) / (overlap - even), PULL)
+        return plain
+    return (even + (exposure - even) * pow((goal - even) / (overlap - even), PULL)) * n_tests
 
 
 cdef void read_counts(Lanes lanes, Py_ssize_t lane) noexcept nogil:

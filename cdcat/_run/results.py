@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from cdcat._bank.bank import MAX_ANSWER_CELLS, ItemBank
 from cdcat._bank.profiles import attribute_bits, to_matrix
 from cdcat._design.design import Design
+from cdcat._engine.batch import Progress, progress_bar
 from cdcat._engine.retrace import Retraced
 from cdcat._ext.common import Floats, Ints, Reason, Records
 from cdcat._run.diagnosis import default_certainty, measures_of
@@ -123,16 +124,21 @@ class Result:
         index = pd.Index(self._labels(masks), name="profile")
         return pd.DataFrame({"n_examinees": np.bincount(kinds), **means}, index=index)
 
-    def accuracy_by_length(self) -> pd.DataFrame:
-        """Return the accuracy had every test been cut after 1, 2, ... items."""
+    def accuracy_by_length(self, progress: Progress = False) -> pd.DataFrame:
+        """Return the accuracy had every test been cut after 1, 2, ... items.
+
+        This takes the tests' steps again, so it has `simulate`'s option of `progress`.
+        """
         import pandas as pd
 
         truth, profiles = self._truth_needed(), self.bank.layout.space.masks
         totals = np.zeros((2, self.answers.shape[1]))
         weights = np.ones(len(self)) if self.weights is None else self.weights
-        for rows, places in self._retraced.estimates():
-            n_wrong = np.bitwise_count(profiles[places] ^ truth[rows, None])
-            totals += weights[rows] @ (n_wrong > 0), weights[rows] @ n_wrong
+        with progress_bar(len(self), progress) as advance:
+            for rows, places in self._retraced.estimates():
+                n_wrong = np.bitwise_count(profiles[places] ^ truth[rows, None])
+                totals += weights[rows] @ (n_wrong > 0), weights[rows] @ n_wrong
+                advance(len(places))
         pccr, accr = 1 - totals / weights.sum() / [[1], [len(self.bank.attributes)]]
         index = pd.RangeIndex(1, len(pccr) + 1, name="length")
         return pd.DataFrame({"pccr": pccr, "accr": accr}, index=index)

@@ -29,7 +29,7 @@ from cdcat._util.labelled import (
     is_pandas,
     match_labels,
 )
-from cdcat._util.options import thread_count, true_or_false, whole_number
+from cdcat._util.options import thread_count, whole_number
 from cdcat.errors import CdcatWarning, DataError, DesignError
 from cdcat.exposure import Priced, SympsonHetter
 
@@ -147,13 +147,11 @@ def _run(
     labels: Any,
     weights: Floats | None = None,
 ) -> Result:
-    seed, progress = checked_seed(options.seed), options.progress
+    seed = checked_seed(options.seed)
     at_once = whole_number(options.at_once, "at_once")
-    if not callable(progress):
-        progress = true_or_false(progress, "progress")
     counts = ExposureCounts(bank) if design.needs_counts else None
     run = Run(bank, design, answers, seed, counts.tally if counts else None, at_once)
-    records = run.execute(thread_count(options.threads), progress)
+    records = run.execute(thread_count(options.threads), options.progress)
     if counts and isinstance(design.exposure, Priced | SympsonHetter):
         _warn_if_goal_missed(design.exposure, counts)
     dead_ends = counts.dead_ends if counts else 0

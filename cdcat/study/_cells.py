@@ -85,7 +85,7 @@ def run_cell(cell: Cell, abandoned: Event | None = None) -> Outcome:
         details = {}
         for name in cell.details:
             check()
-            details[name] = DETAILS[name].measure(result)
+            details[name] = DETAILS[name].measure(result, check)
         return Outcome(result.summary(), details)
 
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd  # loaded up front: cells on several threads must not race to import it
 
+from cdcat._engine.batch import Progress
 from cdcat._ext.common import Floats
 from cdcat._run.results import Result
 
@@ -25,42 +26,42 @@ class Table(NamedTuple):
 class Detail(NamedTuple):
     keys: tuple[str, ...]
     measures: tuple[str, ...]
-    measure: Callable[[Result], Table]
+    measure: Callable[[Result, Progress], Table]  # a slow one reports its progress
     absent_is_zero: bool = False
 
 
-def _by_attribute(result: Result) -> Table:
+def _by_attribute(result: Result, _: Progress) -> Table:
     shares = result.accuracy_by_attribute()
     return Table([(name,) for name in shares.index], np.asarray(shares, np.float64)[:, None])
 
 
-def _by_profile(result: Result) -> Table:
+def _by_profile(result: Result, _: Progress) -> Table:
     frame = result.accuracy_by_profile()
     values = frame[["pccr", "accr", "mean_length"]].to_numpy()
     return Table([(profile,) for profile in frame.index], values)
 
 
-def _by_length(result: Result) -> Table:
-    values = result.accuracy_by_length().to_numpy()
+def _by_length(result: Result, progress: Progress) -> Table:
+    values = result.accuracy_by_length(progress).to_numpy()
     # Once every test has ended, accuracy stays as it is.
     return Table(None, np.pad(values, ((0, result.design.max_items - len(values)), (0, 0)), "edge"))
 
 
-def _test_lengths(result: Result) -> Table:
+def _test_lengths(result: Result, _: Progress) -> Table:
     totals = np.bincount(result.lengths, result.weights)
     return Table(None, totals[1:, None] / totals.sum())
 
 
-def _exposure_rates(result: Result) -> Table:
+def _exposure_rates(result: Result, _: Progress) -> Table:
     return Table(None, np.sort(result.item_counts)[::-1, None] / len(result))
 
 
-def _usage_by_q(result: Result) -> Table:
+def _usage_by_q(result: Result, _: Progress) -> Table:
     vectors, (shares,) = _usage(result, result.design.max_items)
     return Table([(vector,) for vector in vectors], shares[:, None])
 
 
-def _usage_by_period(result: Result) -> Table:
+def _usage_by_period(result: Result, _: Progress) -> Table:
     vectors, shares = _usage(result, PERIOD)
     labels = [(period + 1, vector) for period in range(len(shares)) for vector in vectors]
     return Table(labels, np.concatenate(shares)[:, None])

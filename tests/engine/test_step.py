@@ -111,14 +111,20 @@ def test_sitting_together_changes_nothing_without_counts():
     assert_same(*(cdcat.simulate(BANK, design, 50, 1, at_once=n) for n in (1, 20)))
 
 
+@pytest.mark.parametrize("stop", [None, ProfileThreshold(0.9)])
 @pytest.mark.parametrize("at_once", [30, 1000])
-def test_priced_selection_holds_its_goal_when_many_sit_together(at_once):
+def test_priced_selection_holds_its_goal_when_many_sit_together(at_once, stop):
     if cdcat.backend() == "numpy":
         pytest.skip("takes seconds without the kernels, which give the same tests")
-    design = Design(max_items=25, exposure=Priced(0.08))
+    design = Design(max_items=25, exposure=Priced(0.08), stop=stop)
     for size in (1000, 2000):
         result = cdcat.simulate(sun_bank("rrum", 5, seed=3), design, size, 1, at_once=at_once)
         assert result.summary()["overlap"] == pytest.approx(0.08, rel=0.02)
+
+
+def test_both_back_ends_stiffen_the_price_alike(on_both_backends):
+    design = Design(max_items=4, exposure=Priced(0.12), stop=ProfileThreshold(0.8))
+    assert_same(*on_both_backends(lambda: cdcat.simulate(BANK, design, 220, 1, at_once=220)))
 
 
 def test_a_sitting_past_the_limit_is_refused():

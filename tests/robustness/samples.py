@@ -197,6 +197,7 @@ CALLS = {
         "truth": pd.DataFrame(PROFILES, columns=ATTRIBUTES),
     },
     "item_scores": {"bank": BANK, "posterior": PRIOR},
+    "Result.accuracy_by_length": {},
     "Result.mastery_history": {"examinee": 0},
     "ExposureCounts": {"bank": BANK},
     "Session": {"bank": BANK, "design": DESIGN, **BACKGROUND, **PILOT},

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import cdcat._design.estimators
+import cdcat._design.nonparametric
 import cdcat._design.stopping
 import cdcat.indices  # noqa: F401  (defining a built-in part makes its name known)
 from cdcat._design.identity import code_mark

@@ -1,6 +1,8 @@
 """NPS and GNPS, against cdcatR's tests and against their definitions."""
 
 import json
+import subprocess
+import sys
 from itertools import product
 
 import numpy as np
@@ -175,6 +177,20 @@ def test_a_live_test_follows_its_replay_when_saved_at_every_step(rule):
         assert items == result.item_positions[row, : expected["length"]].tolist()
         assert (found.profile, found.stop_reason) == tuple(expected[["profile", "stop_reason"]])
         assert found.measures["distance"] == pytest.approx(expected["distance"])
+
+
+def test_a_saved_test_goes_on_in_a_process_that_imports_only_cdcat(tmp_path):
+    bank, design = made("gnps", threshold=0.8)
+    session = Session(bank, design, seed=1)
+    session.answer(session.next_item(), True)
+    cdcat.write_bank(bank, path := tmp_path / "bank.json")
+    code = (
+        "import cdcat, sys; "
+        "print(cdcat.Session.from_json(input(), cdcat.read_bank(sys.argv[1])).next_item())"
+    )
+    command = [sys.executable, "-c", code, path]
+    item = subprocess.check_output(command, input=session.to_json(), text=True)
+    assert item.strip() == session.next_item()
 
 
 @pytest.mark.parametrize("rule", RULES)

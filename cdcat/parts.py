@@ -154,3 +154,7 @@ class Estimator(Part):
     @abstractmethod
     def estimate(self, state: State) -> ArrayLike:
         """Return one position in `bank.profiles` for each test."""
+
+    def probabilities(self, state: State) -> ArrayLike:
+        """Return what a diagnosis's probabilities come from, as tests by profiles."""
+        return state.posterior

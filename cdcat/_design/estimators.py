@@ -16,7 +16,7 @@ class MAP(Estimator):
     name = "map"
 
     def estimate(self, state: State) -> Ints:
-        return _drawn_among_largest(state.posterior, state)
+        return _drawn_among_largest(np.asarray(self.probabilities(state)), state)
 
     def kernel_options(self, bank: ItemBank) -> dict[str, Any]:
         return {"estimator": EstimatorCode.MAP}

@@ -20,11 +20,11 @@ from cdcat._bank.ideal import (
 )
 from cdcat._bank.models import TWO_LEVEL_MODELS
 from cdcat._bank.profiles import to_matrix
-from cdcat._design.estimators import _drawn_among_largest
+from cdcat._design.estimators import MAP
 from cdcat._design.stopping import AttributeThreshold
-from cdcat._ext.common import TIE, Flags, Floats, Ints
+from cdcat._ext.common import TIE, Flags, Floats
 from cdcat.errors import DesignError
-from cdcat.parts import Estimator, Index, State
+from cdcat.parts import Index, State
 
 RANKED_DIGITS = 6  # distances that agree to so many decimals are tied
 
@@ -109,16 +109,16 @@ class StrictThreshold(AttributeThreshold):
         return abs(_mastery(state) - 0.5).min(axis=1) > self.threshold - 0.5 + TIE
 
 
-class Nearest(Estimator):
-    """The profile at the least distance."""
+class Nearest(MAP):
+    """The profile at the least distance. Probabilities are shares of the weights."""
 
     name = "nearest"
 
     def check_bank(self, bank: ItemBank) -> None:
         _require_ideal_answers(bank, "the estimator 'nearest'")
 
-    def estimate(self, state: State) -> Ints:
-        return _drawn_among_largest(weights(state), state)
+    def probabilities(self, state: State) -> Floats:
+        return weights(state)
 
 
 def weights(state: State) -> Floats:

@@ -69,6 +69,14 @@ def estimates(estimator: Estimator, state: State) -> Ints:
     return read_only(places.astype(np.int64))
 
 
+def probabilities(estimator: Estimator, state: State) -> Floats:
+    name, shape = named(estimator), (len(state), len(state.prior))
+    table = as_numbers(estimator.probabilities(state), f"the probabilities of {name}", DesignError)
+    if table.shape != shape or not ((table >= 0).all() and np.allclose(table.sum(axis=1), 1)):
+        raise DesignError(f"{name} must return rows that sum to 1, as an array of shape {shape}")
+    return table
+
+
 def measures(
     index: Index, bank: ItemBank, items: NDArray[np.integer], answers: NDArray[np.integer]
 ) -> dict[str, Floats]:

@@ -54,9 +54,9 @@ class Retraced(NamedTuple):
     def mastery(self, row: int) -> Floats:
         """Return one test's probabilities of mastery after 0, 1, ... items."""
         test = Running(self.bank, self.design, examinee_keys(self.seed, row, 1))
-        before = test.mastery(np.arange(1))
+        before = test.report(np.arange(1))[2]
         steps = test.retrace(self.items[[row]], self.answers[[row]])
-        return np.concatenate([before, *(test.mastery(going) for going in steps)])
+        return np.concatenate([before, *(test.report(going)[2] for going in steps if len(going))])
 
     def _chunks(self) -> Iterator[tuple[slice, Keys]]:
         size, n_tests = held_at_once(self.bank, self.design), len(self.items)

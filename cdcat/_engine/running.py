@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cdcat._bank.bank import ItemBank
+from cdcat._bank.profiles import to_matrix
 from cdcat._design import returned
 from cdcat._design.design import Design
 from cdcat._design.naming import as_index, checked_index, is_compiled
@@ -26,7 +27,7 @@ from cdcat._ext.common import (
     TestArrays,
 )
 from cdcat._util.labelled import read_only
-from cdcat.parts import Index
+from cdcat.parts import Estimator, Index
 
 HELD_BYTES = 2**24  # of tests that run together, unless more must sit together
 MAX_HELD = 8192
@@ -63,6 +64,8 @@ class Running:
             self.tally = Tally(counts, fixed_length, len(bank.in_service()))
         self._is_wide = counts is None and prepared.side_by_side(len(keys))
         self.kernel = self._kernel_of(prepared.engine, counts)
+        estimator = type(self.parts.estimator)
+        self._has_own_probabilities = estimator.probabilities is not Estimator.probabilities
         self._scorers: dict[str, Any] = {}
         self.n_changes = 0  # tells a `State` that it is out of date
         self.begin()
@@ -96,7 +99,12 @@ class Running:
             yield rows
 
     def posterior(self, rows: Ints) -> Floats:
-        """Return the posteriors with their loans repaid, which may round the least to 0."""
+        """Return the posteriors with their loans repaid, which may round the least to 0.
+
+        An estimator with probabilities of its own supplies them instead.
+        """
+        if self._has_own_probabilities:
+            return returned.probabilities(self.parts.estimator, State(self, rows, Stream.ESTIMATE))
         weights = self.arrays.weights[rows]
         scaled = weights / self.kernel.mastery(rows)[1][:, None]
         return np.ldexp(scaled, -LOAN_BITS * self.arrays.loans[rows])
@@ -110,7 +118,12 @@ class Running:
 
     def report(self, rows: Ints) -> tuple[Ints, Floats, Floats]:
         """Return the estimates' places among the profiles, their probabilities, and the mastery."""
-        estimates, (mastery, totals) = self.estimates(rows), self.kernel.mastery(rows)
+        estimates = self.estimates(rows)
+        if self._has_own_probabilities:
+            own = self.posterior(rows)
+            mastered = to_matrix(self.bank.layout.space.masks, len(self.bank.attributes))
+            return estimates, own[np.arange(len(rows)), estimates], (own @ mastered).clip(0, 1)
+        mastery, totals = self.kernel.mastery(rows)
         return estimates, self.arrays.weights[rows, estimates] / totals, mastery
 
     def usable_items(self, rows: Ints) -> Flags:

@@ -17,7 +17,7 @@ from cdcat import Design, Session
 from cdcat.constraints import AttributeMinimum
 from cdcat.generate import random_bank, random_responses
 from cdcat.nonparametric import StrictThreshold, classify, flat_bank, gnps, nps
-from cdcat.parts import Index
+from cdcat.parts import Estimator, Index
 
 TRUTH = random_bank(24, 3, ["dina", "dino", "acdm"], seed=1)
 PILOT = random_responses(TRUTH, 40, seed=1)
@@ -74,8 +74,7 @@ def test_the_items_of_r_give_its_distances_and_mastery(r, rule):
             found = session.diagnosis()
             distances = [trace["first_distance"][step], trace["second_distance"][step]]
             assert [*found.measures.values()] == pytest.approx(distances, abs=5.1e-4)
-            if rule != "gnps":
-                assert [*found.mastery.values()] == pytest.approx(trace["mastery"][step], abs=6e-6)
+            assert [*found.mastery.values()] == pytest.approx(trace["mastery"][step], abs=6e-6)
             if distances[0] < distances[1]:
                 assert found.profile == trace["first"][step]
 
@@ -209,6 +208,7 @@ def test_a_stored_test_goes_on_where_it_stood(rule, tmp_path):
 @pytest.mark.parametrize("rule", RULES)
 def test_a_skipped_item_adds_no_distance(rule):
     bank, design = made(rule, max_items=8)
+    design = design.replace(start=np.array(bank.items)[bank.q.sum(axis=1) > 1][:4])
     session, answers = Session(bank, design, seed=1), pd.Series(np.nan, bank.items)
     for step in range(8):
         item = session.next_item()
@@ -221,6 +221,31 @@ def test_a_skipped_item_adds_no_distance(rule):
     found = session.diagnosis()
     assert found.measures["distance"] == pytest.approx(distances.min())
     assert distances[found.profile] == pytest.approx(distances.min())
+    assert found.probability == pytest.approx(0.5 ** distances.min() / (0.5**distances).sum())
+
+
+def test_a_result_of_gnps_reports_the_shares_of_the_weights():
+    result = cdcat.replay(*made("gnps", max_items=12, threshold=0.7), PILOT, seed=1)
+    gaps = result.responses().to_numpy()[:, :, None] - ideal_answers("gnps").to_numpy()
+    weights = 0.5 ** np.nansum(gaps**2, axis=1)
+    weights /= weights.sum(axis=1, keepdims=True)
+    mastery, shortest = weights @ list(product([0, 1], repeat=3)), result.lengths.argmin()
+    np.testing.assert_allclose(result.posteriors(), weights)
+    np.testing.assert_allclose(result.mastery, mastery)
+    np.testing.assert_allclose(result.mastery_history(shortest).iloc[-1], mastery[shortest])
+
+
+@pytest.mark.parametrize("spoil", [np.transpose, np.negative, np.sqrt, lambda _: "text"])
+def test_an_estimators_own_probabilities_are_checked(spoil):
+    class Odd(Estimator):
+        def estimate(self, state):
+            return state.posterior.argmax(axis=1)
+
+        def probabilities(self, state):
+            return spoil(state.posterior)
+
+    with pytest.raises(cdcat.DesignError, match="the estimator 'Odd'"):
+        cdcat.simulate(TRUTH, Design(max_items=2, estimator=Odd()), 5)
 
 
 @pytest.mark.parametrize("rule", RULES)

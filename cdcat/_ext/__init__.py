@@ -1,1 +1,1 @@
-"""The kernels: arrays in, arrays out. Each compiled module has a NumPy twin."""
+"""The kernels: arrays in, arrays out. docs/kernels.md says where NumPy defines each."""

@@ -164,8 +164,6 @@ def measures_of(
     bank: ItemBank, design: Design, items: Integers, answers: Integers
 ) -> dict[str, Floats]:
     """Return what the design's index reports of tests with these steps, with one value per test."""
-    if isinstance(design.index, str):
-        return {}
     return returned.measures(design.parts.scoring, bank, items, answers)
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import sys
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,6 +16,16 @@ if TYPE_CHECKING:
     import highspy
 
 TIME_LIMIT = 20.0  # seconds; PostgreSQL lets a worker keep an exam's lock for 30
+
+
+def _end_pool_before_fork() -> None:
+    """Other code may have left HiGHS threads running, which a child can neither use nor end."""
+    if "highspy" in sys.modules:
+        sys.modules["highspy"].Highs.resetGlobalScheduler(True)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_end_pool_before_fork)
 
 
 def solve(

@@ -13,12 +13,13 @@ from cdcat._engine import solver
 from cdcat.constraints import ContentRange
 
 FORKING = """
-import multiprocessing, sys
+import faulthandler, multiprocessing, sys
 import numpy as np
 import cdcat
 from cdcat.constraints import ContentRange
 
 def run(seed):
+    faulthandler.dump_traceback_later(30)  # its thread takes the handle of one lost in the fork
     columns = np.random.default_rng(seed).integers(5, size=(3, 150)).astype(str)
     bank = cdcat.generate.random_bank(150, 3, seed=1).replace(metadata=dict(zip("abc", columns)))
     ranges = [ContentRange(name, 2, 2) for name in "abc"]
@@ -30,6 +31,7 @@ def run(seed):
             exam.answer("ada", item, True)
         given = exam.responses().notna().to_numpy()[0]
     assert all(sorted(column[given]) == sorted("01234" * 2) for column in columns)
+    faulthandler.cancel_dump_traceback_later()
 
 run(1)
 if sys.argv[1] == "also uses HiGHS":

@@ -8,7 +8,7 @@ from cdcat.cli._output import print_json, print_table, printable
 from cdcat.cli._paths import check_outputs
 from cdcat.files import write_csv
 from cdcat.files._q import answered_items, load_q
-from cdcat.files._review import doubts, summary
+from cdcat.files._review import all_choices, doubts, summary
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,14 +29,17 @@ def run(args: argparse.Namespace) -> None:
     if args.out:
         write_csv(record.to_table(), args.out)
     read, left_out, doubted = summary(record), [note.text for note in source.notes], doubts(record)
+    choices = all_choices(record)
     attributes = [] if q is None else list(map(str, q.columns))
     if args.json:
-        labels = {"item_ids": list(record.items), "attributes": attributes}
+        labels = {"item_ids": list(record.items), "attributes": attributes, "choices": choices}
         print_json(read | labels | {"left_out": left_out, "doubts": doubted})
         return
     print_table([read])
     print(f"\nExaminees: {printable(some(record.examinees[:6].astype(str)))}")
     print(f"Items: {printable(some(record.items))}")
+    if choices:
+        print(f"Choices: {printable(some(choices, 12))}")
     if attributes:
         print(f"Attributes: {printable(', '.join(attributes))}")
     for heading, lines in (("Left out", left_out), ("Check the key", doubted)):

@@ -150,6 +150,7 @@ def _typed(column: Column) -> list[Value]:
         re.match(r"\s*(0\d|[+']|[1-9]\d{0,2},\d{3}\b)", cell) or not abs(value) < 2**53
         for cell, value in numbers.items()
     )
+    is_code |= all(any(mark in cell for cell in numbers) for mark in ",.")  # as 12,5 and 1.200
     if column.key in KEY_NAMES:  # a key is a number only if that spells it exactly
         is_code |= not all(re.fullmatch(r"0|-?[1-9]\d*|", text.strip()) for text in column.texts)
     if not cells or is_code or len(set(numbers.values())) < len(cells):

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from cdcat._bank.retired import TICKS
 from cdcat._util.options import some
@@ -118,17 +118,27 @@ def respelled(found: Sequence[str], wanted: Sequence[str]) -> list[str]:
         return list(found)
     candidates: dict[str, list[str]] = {}
     for name in unmatched:
-        candidates.setdefault(_loosely(name), []).append(name)
+        candidates.setdefault(loosely(name), []).append(name)
     known = set(wanted)
-    matches = ([] if name in known else candidates.get(_loosely(name), []) for name in found)
+    matches = ([] if name in known else candidates.get(loosely(name), []) for name in found)
     return [
         match[0] if len(match) == 1 else name for name, match in zip(found, matches, strict=True)
     ]
 
 
-def _loosely(name: str) -> str:
+def look_alikes(names: Sequence[str], reduced: Callable[[str], str]) -> list[str]:
+    """Return the first of some distinct names that are the same once reduced, or none."""
+    forms = list(map(reduced, names))
+    if len(set(forms)) == len(forms):
+        return []
+    shared = next(form for form, count in Counter(forms).items() if count > 1)
+    return [name for name, form in zip(names, forms, strict=True) if form == shared]
+
+
+def loosely(name: str) -> str:
+    """Reduce a label to what exports leave of it: "Item 1" is item.1, and X7 and 7.0 are 7."""
     plain = name.casefold()
     if not (name.isascii() and name.isalnum()):  # plain names are quick, as there may be many
         plain = _SCORE_SUFFIX.sub("", unicodedata.normalize("NFKC", label(name)).casefold())
-        plain = re.sub(r"[\s_\-]", ".", plain)
+        plain = re.sub(r"[\s_\-]", ".", re.sub(r"^(\d+)\.0$|\.$", r"\1", plain))
     return plain[1:] if plain[:1] == "x" and plain[1:2].isdecimal() else plain

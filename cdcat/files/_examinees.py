@@ -1,6 +1,6 @@
 """The column that identifies the examinees of a wide table."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
 from cdcat.errors import DataError
@@ -9,7 +9,8 @@ from cdcat.files._columns import ROW_NAMES, Column, counts_rows, looks_like_ids
 from cdcat.files._request import Request
 from cdcat.files._roles import EXAMINEE_NAMES, Roles
 from cdcat.files._table import Table
-from cdcat.files._text import SAMPLE_ROWS
+
+MOST_ATTEMPTS = 4  # a column whose values repeat more often than this on average holds groups
 
 
 def id_columns(
@@ -55,15 +56,19 @@ def id_columns(
     return numbering[0] if numbering else None, []
 
 
-def refuse_unused_ids(left_out: Iterable[Column], request: Request) -> None:
+def refuse_unused_ids(left_out: Mapping[int, Column], request: Request) -> None:
     """Refuse to number the examinees while a column that may name them is left out."""
-    for column in left_out:
-        cells = [column.cell(row) for row in range(min(len(column), SAMPLE_ROWS))]
-        if any(map(is_word, cells)) and _are_labels(cells, request):
+    for place, column in left_out.items():
+        is_varied = 1 < len(column.texts) >= len(column) / MOST_ATTEMPTS
+        if is_varied and (place == 0 or any(map(is_word, column.texts))):
             raise DataError(
                 f"column {column.name!r} may identify the examinees; name the column that does, as "
                 f"in columns={{'examinee': {column.name!r}}}, or pass columns={{'examinee': None}}"
             )
+    if request.attempt is not None:
+        raise DataError(
+            "attempts need a column of IDs to tell them by; name it with columns={'examinee': ...}"
+        )
 
 
 def _item_like(header: Sequence[str], request: Request) -> set[int]:

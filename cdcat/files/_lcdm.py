@@ -13,10 +13,10 @@ from cdcat._bank.profiles import to_matrix
 from cdcat._util.options import one_of
 from cdcat.errors import DataError
 from cdcat.files import _attributes
-from cdcat.files._cells import MISSING, flag, number
+from cdcat.files._cells import MISSING, ZERO, flag, keyword, number
 from cdcat.files._columns import Column, take, take_items
 
-_JOINT = re.compile(r"\s*[_:*×]\s*|\s+x\s+|\.")
+_JOINT = re.compile(r"\s*[_:*×.]\s*|\s+x\s+|\s+")
 _STANDARD_ERROR = re.compile(r"(?i)se([\W_].*)?|.*[\W_]se")
 
 
@@ -34,18 +34,20 @@ def lcdm_bank(
     intercepts = intercept_column.numbers(items)
     if names is None:
         numeric = [column for column in columns if _may_be_term(column)]
-        all_names = [column.name for column in numeric]
+        all_names = [column.key for column in numeric]
         main = [column for column in numeric if not _factors(column.name, all_names)]
     else:
         main = _attributes.named_columns(columns, names)
     if not main:
         raise DataError("the table has intercepts, but no column of main effects")
     heads = [column.name for column in main]
-    terms = {column: [heads.index(column.name)] for column in main}
+    terms = {column: [place] for place, column in enumerate(main)}
     for column in columns:
-        if column not in terms and (factors := _factors(column.name, heads)):
-            terms[column] = [heads.index(factor) for factor in factors]
+        if column not in main and (factors := _factors(column.name, [one.key for one in main])):
+            terms[column] = factors
     effects = np.column_stack([_effects(column, items) for column in terms])
+    doubtful = [one for one in columns if one not in terms and _may_be_term(one)]
+    _refuse_unnamed_interaction([*doubtful, *([] if names else main)], main)
     involves = np.array([np.isin(range(len(main)), factors) for factors in terms.values()])
     q = ((effects != 0) @ involves).astype(np.int8)
     if names is None:
@@ -73,15 +75,32 @@ def _may_be_term(column: Column) -> bool:
     return 2 * sum(number(text) is not None for text in filled) >= max(len(filled), 1)
 
 
-def _factors(name: str, attributes: Sequence[str]) -> list[str]:
+def _factors(name: str, keys: Sequence[str]) -> list[int]:
     """Return the attributes that an interaction's name joins, or none if it is no such name."""
     for joint in _JOINT.finditer(name):
-        first, rest = name[: joint.start()], name[joint.end() :]
-        if first in attributes and rest in attributes:
-            return [first, rest]
-        if first in attributes and (others := _factors(rest, attributes)):
-            return [first, *others]
+        first, rest = keyword(name[: joint.start()]), name[joint.end() :]
+        if first in keys and keyword(rest) in keys:
+            return [keys.index(first), keys.index(keyword(rest))]
+        if first in keys and (others := _factors(rest, keys)):
+            return [keys.index(first), *others]
     return []
+
+
+def _refuse_unnamed_interaction(doubtful: list[Column], main: list[Column]) -> None:
+    """A column such as l12 has values just where two main effects have: it is no third one."""
+
+    def has_value(column: Column) -> Any:
+        return column.coded(lambda text: flag(text) not in (MISSING, ZERO)) != 0
+
+    for column in doubtful:
+        own = has_value(column)
+        shared = [one.name for one in main if one is not column and has_value(one)[own].all()]
+        if len(shared) > 1 and own.any() and not own.all():
+            way_out = f", or if it is an attribute, {_attributes.ASK}" if column in main else ""
+            raise DataError(
+                f"column {column.name!r} may be an interaction; call it {':'.join(shared)!r} if it "
+                f"is{way_out}"
+            )
 
 
 def _effects(column: Column, items: Sequence[str] | None) -> Floats:

@@ -64,10 +64,10 @@ def read_log(table: Table, roles: Roles, item: int, request: Request) -> Record:
         if is_key.all():
             raise DataError("the table holds nothing but the key")
         columns = {place: column.only(~is_key) for place, column in columns.items()}
-    rows, ids = identities(columns[examinee], "examinee")
+    rows, ids = identities(columns[examinee], "examinee", request.notes)
     if "examinee" not in roles.named:
         _require_people(columns[examinee], ids)
-    items, labels = _items(columns[item], request.items)
+    items, labels = _items(columns[item], request)
     key = key or request.outside_key(labels)
     scores = _scores(columns[answer], items, labels, key, request)
     if scores.max() == OTHER:
@@ -148,10 +148,10 @@ def _require_people(column: Column, ids: pd.Index) -> None:
         )
 
 
-def _items(column: Column, wanted: Sequence[str] | None) -> tuple[Codes, list[str]]:
+def _items(column: Column, request: Request) -> tuple[Codes, list[str]]:
     """Return each row's item and the items, which are in the order wanted if they can be."""
-    codes, ids = identities(column, "item")
-    labels = list(map(as_text, ids.tolist()))
+    codes, ids = identities(column, "item", request.notes)
+    labels, wanted = list(map(as_text, ids.tolist())), request.items
     if wanted is None:
         return codes, labels
     position = {item: place for place, item in enumerate(wanted)}

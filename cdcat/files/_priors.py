@@ -52,6 +52,18 @@ def read_prior(
     return prior.in_order(unique_labels(attributes, "attributes", BankError))
 
 
+def read_distribution(path: FilePath) -> dict[str, float]:
+    """Read a prior for banks that are not yet known, so that nothing can be matched by name."""
+    prior = load_prior(source := Source(path))
+    if prior.attributes is not None:
+        raise DataError(
+            f"{path}: a column per attribute is matched to one bank, as its prior; for a "
+            "population, write profile strings such as '010'"
+        )
+    source.notes.warn()
+    return prior.probabilities
+
+
 def load_prior(source: Source) -> Prior:
     as_path(source.given)
     with source.table("prior", _is_header) as table:

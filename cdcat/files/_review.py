@@ -26,6 +26,12 @@ def summary(record: Record) -> dict[str, Any]:
     }
 
 
+def all_choices(record: Record) -> list[str]:
+    """Return what a key scored, so that a code such as 9 shows among the choices."""
+    used = (own.texts[code] for own in record.choices.values() for code in np.unique(own.codes))
+    return sorted({comparable(text).upper() for text in set(used)})
+
+
 def doubts(record: Record) -> list[str]:
     """Name the items on which the examinees who did best elsewhere avoid the key."""
     answers = record.answers.sparse()

@@ -11,8 +11,9 @@ import numpy as np
 
 from cdcat._util.options import as_label, one_of, shown, some, suggestion
 from cdcat.errors import DataError
-from cdcat.files._cells import keyword, label, respelled
+from cdcat.files._cells import keyword, label, look_alikes, respelled
 from cdcat.files._columns import Codes, Column
+from cdcat.files._notes import Notes
 from cdcat.files._table import Table
 
 if TYPE_CHECKING:
@@ -93,7 +94,7 @@ def _position(table: Table, role: str, name: object) -> int | None:
     raise DataError(f"there is no column {shown(name)} for the {role}{hint} ({listed})")
 
 
-def identities(column: Column, what: str) -> tuple[Codes, pd.Index]:
+def identities(column: Column, what: str, notes: Notes) -> tuple[Codes, pd.Index]:
     """Return each row's position among the distinct IDs of a column, and those IDs."""
     import pandas as pd
 
@@ -104,6 +105,8 @@ def identities(column: Column, what: str) -> tuple[Codes, pd.Index]:
     if column.values is not None:  # a frame's numbers and other objects stay what they are
         pairs = zip(labels, column.values, strict=True)
         ids = [text if isinstance(value, str) else value for text, value in pairs]
+    if alike := look_alikes(list(dict.fromkeys(labels)), str.casefold):
+        notes.add(f"{some(alike)} differ only in letter case, and are read as different IDs", True)
     codes = column.codes
     if len(set(labels)) < len(labels):
         merged = pd.factorize(np.array(labels, dtype=object))[0]

@@ -13,7 +13,18 @@ from cdcat._util.labelled import as_series, is_pandas
 from cdcat._util.options import shown, some, unique_labels
 from cdcat.errors import DataError
 from cdcat.files._attributes import KEY_NAMES
-from cdcat.files._cells import MISSING, ONE, OTHER, ZERO, flag, keyword, label, number, respelled
+from cdcat.files._cells import (
+    MISSING,
+    ONE,
+    OTHER,
+    ZERO,
+    flag,
+    is_word,
+    keyword,
+    label,
+    number,
+    respelled,
+)
 from cdcat.files._columns import Column, item_ids, take_item_column
 from cdcat.files._frames import as_text
 from cdcat.files._source import Source
@@ -51,8 +62,8 @@ class Scoring:
             return ONE
         if choice in self._codes:
             return self._codes[choice]
-        if flag(cell) == MISSING:
-            return MISSING
+        if flag(cell) == MISSING:  # where the choices are words, "None" may be one of them
+            return OTHER if choice == "none" and len(key) > 1 and is_word(key) else MISSING
         return OTHER if are_letters and not any(map(str.isalpha, choice)) else ZERO
 
 
@@ -66,7 +77,7 @@ def _meaning_of_code(cell: object, value: Any) -> int:
 
 def not_a_response(place: str, cell: str, is_keyed: bool = False) -> DataError:
     if is_keyed:
-        advice = "the keys are letters, so say what it means with codes="
+        advice = "say with codes= whether it is a wrong choice or no answer"
     elif number(cell) is not None:
         advice = (
             "an answer is 1 for right, 0 for wrong, or blank, with no partial credit. Say what "

@@ -9,12 +9,15 @@ from numpy.typing import NDArray
 from cdcat._util.options import some
 from cdcat.errors import BankError, DataError, LimitError
 from cdcat.files._attributes import ASK, is_binary, is_state
-from cdcat.files._cells import ONE, label, respelled, stem
+from cdcat.files._cells import ONE, label, look_alikes, loosely, respelled, stem
 from cdcat.files._columns import Column
 from cdcat.files._notes import Notes
 from cdcat.files._table import MAX_TABLE_CELLS
 
 _SKILL_COLUMN = re.compile(r"(skill|attribute|knowledge|concept|kc)s?(id|code|name|list)?s?")
+_FURTHER_SKILL = re.compile(
+    rf"(second(ary)?|other){_SKILL_COLUMN.pattern}|{_SKILL_COLUMN.pattern}2"
+)
 _BRACKETS = re.compile(r"c?[\[({](.*)[\])}]", re.DOTALL)
 
 
@@ -31,6 +34,12 @@ def skill_column(columns: Sequence[Column], has_repeats: bool) -> Column | None:
     marks = [column.entries == ONE for column in binary]
     if not has_repeats and len(marks) > 1 and np.any(marks, axis=0).all():
         return None
+    for column in columns:
+        if _FURTHER_SKILL.fullmatch(column.key) and not column.is_empty:
+            raise DataError(
+                f"columns {named[0].name!r} and {column.name!r} both name skills; list all of an "
+                "item's skills in one column, with semicolons between them"
+            )
     return named[0]
 
 
@@ -44,9 +53,11 @@ def listed_q(
     n_items = int(rows.max()) + 1
     lists = _lists(skills, names or (), has_repeats=n_items < len(rows))
     found = list(dict.fromkeys(skill for own in lists for skill in own))
+    if names is None:
+        _refuse_doubtful(found)
     attributes = list(names or _in_order(found))
     position = {name: place for place, name in enumerate(attributes)}
-    spelled = dict(zip(found, respelled(found, attributes), strict=True))
+    spelled = {one: one if one in position else respelled([one], attributes)[0] for one in found}
     if unknown := [skill for skill in found if spelled[skill] not in position]:
         raise DataError(f"skill {some(unknown)} is not among the attributes {some(attributes)}")
     if n_items * len(attributes) > MAX_TABLE_CELLS:
@@ -60,6 +71,19 @@ def listed_q(
         row = int((rows == matrix.any(axis=1).argmin()).argmax())
         raise BankError(f"the item in row {skills.lines[row]} requires no attribute")
     return matrix, attributes
+
+
+def _refuse_doubtful(skills: list[str]) -> None:
+    """Refuse two spellings of what may be one skill, and a name that may join two others."""
+    if alike := look_alikes(skills, loosely):
+        raise DataError(f"{some(alike)} may be one skill or several; {ASK}")
+    known = set(skills)
+    for skill in skills:
+        parts = [part.strip() for part in re.split(r"[-+&/_.]| and ", skill)]
+        if any(len(own) > 1 and known.issuperset(own) for own in (parts, skill.split())):
+            raise DataError(
+                f"{skill!r} may be one skill or several; put semicolons between skills, or {ASK}"
+            )
 
 
 def one_row_each(rows: NDArray[np.intp], columns: list[Column], notes: Notes) -> list[Column]:

@@ -30,7 +30,7 @@ from cdcat.files._roles import (
     Roles,
     identities,
 )
-from cdcat.files._scoring import Key, not_a_response
+from cdcat.files._scoring import Key, comparable, not_a_response
 from cdcat.files._table import Table
 from cdcat.files._totals import without_totals
 
@@ -93,6 +93,8 @@ def read_wide(table: Table, roles: Roles, request: Request) -> Record:
         is_key = np.isin(ids.codes, key_rows)
         key = _key_in_row(list(candidates.values()), is_key, table.has_header)
         rows = rows[~is_key]
+        if request.items is None and table.has_header:
+            _refuse_described_key(key)
     elif request.key is None and ids is not None:
         _refuse_key_row(ids)
     labels = [_label(column, place, table.has_header) for place, column in candidates.items()]
@@ -115,7 +117,8 @@ def read_wide(table: Table, roles: Roles, request: Request) -> Record:
         raise DataError("found no column of responses")
     if ids is None and "examinee" not in roles.named:
         kept = {item.position for item in items}
-        refuse_unused_ids((one.column for one in scored if one.position not in kept), request)
+        unused = {one.position: one.column for one in scored if one.position not in kept}
+        refuse_unused_ids(unused, request)
     names = [item.name for item in items]
     if not table.has_header:
         names = _record.numbered_items(len(items))
@@ -186,6 +189,18 @@ def _key_in_row(columns: Sequence[Column], is_key: NDArray[np.bool_], has_header
     return Key(entries, list(entries))
 
 
+def _refuse_described_key(key: Key) -> None:
+    """A row of single letters may also have a class or a date, like the rows of examinees."""
+    lettered = [item for item, choice in key.choices.items() if len(choice) == 1]
+    stems = set(map(stem, lettered)) - {None}
+    others = [item for item in key.choices if item not in lettered and stem(item) not in stems]
+    if 0 < len(others) <= len(lettered):
+        raise DataError(
+            f"the key's row has a value for {some(others)}, which may or may not be an item; "
+            "clear those cells, or name the items with items="
+        )
+
+
 def _refuse_key_row(ids: Column) -> None:
     for row in (0, -1):
         if keyword(name := ids.cell(row)) in (
@@ -219,7 +234,8 @@ def _one_row_each(
     ids: Column, rows: NDArray[np.intp], times: Column | None, is_named: bool, request: Request
 ) -> tuple[NDArray[np.intp], pd.Index]:
     """Return the row that counts for each examinee, and the examinees."""
-    codes, examinees = identities(ids if len(rows) == len(ids) else ids.only(rows), "examinee")
+    own = ids if len(rows) == len(ids) else ids.only(rows)
+    codes, examinees = identities(own, "examinee", request.notes)
     if len(examinees) == len(rows):
         return rows, examinees
     if request.attempt is None:
@@ -276,7 +292,10 @@ def _named_items(columns: list[Scored], key: Key | None, request: Request) -> li
     else:
         others = _not_wanted(columns, wanted)
     if others:
-        request.notes.add(f"column {some(others, 20)} is left out")
+        keys = set(key.choices.values()) if key is not None and wanted is None else set()
+        cells = (text for one in columns if one.name in others for text in one.column.texts)
+        may_be_item = bool(keys) and not keys.isdisjoint(map(comparable, cells))
+        request.notes.add(f"column {some(others, 20)} is left out", may_be_item)
     items = [scored for scored in columns if scored.name not in set(others)]
     for scored in items:
         if not scored.is_valid and key is not None and not scored.is_keyed:

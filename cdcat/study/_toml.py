@@ -12,8 +12,9 @@ from cdcat._design.design import Design
 from cdcat._util.disk import FilePath, as_path, naming, read_toml
 from cdcat._util.options import one_of, suggestion
 from cdcat.errors import DesignError, located
-from cdcat.files import read_bank, read_prior
+from cdcat.files import read_bank
 from cdcat.files._banks import read_true_bank
+from cdcat.files._priors import read_distribution
 from cdcat.study._conditions import Condition, Grid, crossed, default_name
 from cdcat.study._population import Population
 
@@ -114,7 +115,7 @@ def _bank(locate: Callable[[str], Path], options: dict[str, Any]) -> Any:
 def _population(locate: Callable[[str], Path], options: dict[str, Any]) -> Population:
     _require_known(options, [field.name for field in dataclasses.fields(Population)])
     if isinstance(options.get("distribution"), str):
-        options["distribution"] = read_prior(locate(options["distribution"]))
+        options["distribution"] = read_distribution(locate(options["distribution"]))
     return Population(**options)
 
 

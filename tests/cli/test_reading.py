@@ -71,6 +71,7 @@ def test_from_a_raw_export_to_a_bank_with_its_texts(command, scores):
     printed = command(f"prepare {RAW} --key key.csv --out pilot.csv").out
     assert printed.splitlines()[1].split() == ["300", "12", "3600", "0.000", f"{scores.mean():.3f}"]
     assert "4 repeated row(s)" in printed
+    assert "Choices: '-', 'A', 'B', 'C', 'D'" in printed
     assert "'Class' is left out" in printed
     assert "Check the key" not in printed
     assert_array_equal(pd.read_csv("pilot.csv", index_col="examinee")[ITEMS], scores)

@@ -14,19 +14,28 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cdcat._bank import models as _models
+from cdcat._bank.answers import Binary, Item, Several, require_few_chances
+from cdcat._bank.codes import RIGHT_OR_WRONG, Scale
+from cdcat._bank.distributions import (
+    chances_by_profile,
+    full_table,
+    items_from_tables,
+    require_small_table,
+)
 from cdcat._bank.layout import Layout
 from cdcat._bank.metadata import Value, metadata_columns
 from cdcat._bank.models import Floats
 from cdcat._bank.profiles import Hierarchy, to_label
 from cdcat._bank.retired import retired_items
+from cdcat._bank.steps import items_from_steps
+from cdcat._bank.structure import structure_of
 from cdcat._util.labelled import aligned, axis_labels, indexed, read_only
 from cdcat._util.options import ErrorType, as_label, as_list, shown, suggestion, unique_labels
-from cdcat.errors import BankError, LimitError
+from cdcat.errors import BankError
 
 if TYPE_CHECKING:
     import pandas as pd
 
-MAX_TABLE_CELLS = 2**27
 MAX_ANSWER_CELLS = 2**30  # examinees by items, which take fewer bytes each
 
 Derived = TypeVar("Derived")
@@ -50,18 +59,24 @@ class ItemBank:
     (profile string -> probability), `hierarchy` ((before, after) pairs) and `metadata` (column ->
     one value per item). Scalars broadcast, and whatever carries labels is matched by label.
 
-    The rest of cdcat also reads `layout` (the Q-matrix and the profiles as bit masks) and
-    `flat_levels` (all `levels` end to end, each item's from its entry in `level_offsets`).
+    The rest of cdcat also reads `layout` (the Q-matrix and the profiles as bit masks),
+    `flat_levels` (all `levels` end to end, each item's from its entry in `level_offsets`) and
+    `several` (by position, the items that are not scored right or wrong).
     """
 
     def __init__(
-        self, layout: Layout, models: tuple[str, ...], levels: Floats, options: BankOptions
+        self,
+        layout: Layout,
+        models: tuple[str, ...],
+        levels: Floats,
+        options: BankOptions,
+        several: Mapping[int, Several] = MappingProxyType({}),
     ) -> None:
-        self.layout, self._models = layout, models
+        self.layout, self._models, self.several = layout, models, dict(several)
         self.level_offsets = read_only(_models.level_offsets(layout, models))
         self.flat_levels = read_only(levels)
         owners = np.repeat(np.arange(len(models)), np.diff(self.level_offsets))
-        _require_probabilities(levels, "success probability", layout.items, owners)
+        _models.require_probabilities(levels, "success probability", layout.items, owners)
         prior, n_profiles = options.get("prior"), len(layout.space)
         self._prior = read_only(
             np.full(n_profiles, 1 / n_profiles)
@@ -69,6 +84,7 @@ class ItemBank:
             else layout.space.distribution(prior, "prior")
         )
         self._metadata = metadata_columns(options.get("metadata"), layout.items)
+        require_few_chances(self.n_answers.max() if several else 0, len(levels))
         self._derived: dict[Hashable, Any] = {}
 
     @classmethod
@@ -108,8 +124,8 @@ class ItemBank:
         """Items of one model, or one each. Additive items get equal effects on their scale."""
         layout = _layout(q, options)
         guess, slip = aligned(guess, "guess", layout.items), aligned(slip, "slip", layout.items)
-        _require_probabilities(guess, "guess", layout.items)
-        _require_probabilities(slip, "slip", layout.items)
+        _models.require_probabilities(guess, "guess", layout.items)
+        _models.require_probabilities(slip, "slip", layout.items)
         models = _models.model_names(model, layout.items)
         return cls(
             layout, models, _models.spanning_levels(layout, models, guess, 1 - slip), options
@@ -134,14 +150,32 @@ class ItemBank:
         if options.get("items") is None and axis_labels(q, 0) is None:
             options["items"] = axis_labels(table, 0)
         layout = _layout(q, options)
-        places = layout.space.match(columns, "table")
-        layout.space.require_all(places, "table")
-        values = aligned(table, "table", layout.items, columns)
-        values = values[:, np.argsort(places)[-len(layout.space) :]]
-        owners = np.repeat(np.arange(len(values)), values.shape[1])
-        _require_probabilities(values.ravel(), "success probability", layout.items, owners)
-        levels = _models.reduced_levels(layout, values)
-        return cls(layout, ("gdina",) * len(values), levels, options)
+        levels = _models.tabled_levels(layout, table, columns)
+        return cls(layout, ("gdina",) * len(layout.items), levels, options)
+
+    @classmethod
+    def from_distributions(
+        cls, q: Any, tables: Any, keys: Any = None, **options: Unpack[BankOptions]
+    ) -> ItemBank:
+        """Items of any kind, each from a DataFrame of its answers by profile strings.
+
+        The answers are scores from 0 up, or options if `keys` or `q` names the right one. The
+        profiles may be whole, or list only the item's own attributes.
+        """
+        layout, rows = structure_of(q, *_labelling(options))
+        return bank_of(layout, items_from_tables(layout, rows, tables, keys), options)
+
+    @classmethod
+    def from_steps(
+        cls, q: Any, levels: Any, model: Any, **options: Unpack[BankOptions]
+    ) -> ItemBank:
+        """Partial-credit items, from a `q` with a column `step`.
+
+        `levels` has, for each item, a list of its steps' chances of being passed, each as
+        `from_levels` takes them. `model` is one name, or one per item, or a list per item.
+        """
+        layout, rows = structure_of(q, *_labelling(options))
+        return bank_of(layout, items_from_steps(layout, rows, levels, model), options)
 
     @classmethod
     def concat(cls, banks: Iterable[ItemBank]) -> ItemBank:
@@ -149,13 +183,7 @@ class ItemBank:
         parts = as_list(banks, "the argument of concat", "banks", BankError)
         if not parts or not all(isinstance(part, ItemBank) for part in parts):
             raise BankError("concat needs a list of one or more banks")
-        # Two hierarchies are the same if they permit the same profiles.
-        shared = {"attributes": "attributes", "hierarchy": "layout.space.masks", "prior": "prior"}
-        for name, member in shared.items():
-            first, *others = map(attrgetter(member), parts)
-            for other in others:
-                if not np.array_equal(first, other):
-                    raise BankError(f"banks cannot be joined: they differ in their {name}")
+        _require_joinable(parts)
         columns = dict.fromkeys(column for part in parts for column in part.metadata)
         options = parts[0]._options()
         options["items"] = [item for part in parts for item in part.items]
@@ -166,8 +194,8 @@ class ItemBank:
             for column in columns
         }
         layout = _layout(np.vstack([part.q for part in parts]), options)
-        models = tuple(model for part in parts for model in part.models)
-        return cls(layout, models, np.concatenate([part.flat_levels for part in parts]), options)
+        items = [part.item_at(position) for part in parts for position in range(len(part))]
+        return bank_of(layout, items, options)
 
     @classmethod
     def _additive(
@@ -235,7 +263,7 @@ class ItemBank:
 
     @cached_property
     def levels(self) -> tuple[Floats, ...]:
-        """Each item's chances of success.
+        """Each item's chances of success, which means full credit or the key where there is more.
 
         For DINA and DINO these are guess and 1 - slip. Other items have one per reduced profile,
         in ascending order: "00", "01", "10", "11".
@@ -246,11 +274,7 @@ class ItemBank:
     def success(self) -> Floats:
         """The chance of success as a full table, items by `profiles`."""
         layout = self.layout
-        if len(self) * len(layout.space) > MAX_TABLE_CELLS:
-            raise LimitError(
-                f"a table of {len(self):,} items by {len(layout.space):,} profiles is past the "
-                f"limit of {MAX_TABLE_CELLS:,} cells; bank.levels holds the same probabilities"
-            )
+        require_small_table((len(self), len(layout.space)))
         table = np.empty((len(self), len(layout.space)))
         for row, model, mask, levels in zip(
             table, self.models, layout.masks, self.levels, strict=True
@@ -263,7 +287,9 @@ class ItemBank:
         """A digest of everything in the bank. Equal banks have equal digests on every machine."""
         import hashlib
 
-        labels = [self.items, self.attributes, self.models, sorted(self.hierarchy), self._metadata]
+        labels: list[Any] = [self.items, self.attributes, self.models, sorted(self.hierarchy)]
+        labels.append(self._metadata)
+        labels += [[position, item.described()] for position, item in sorted(self.several.items())]
         digest = hashlib.sha256(json.dumps(labels, sort_keys=True).encode())
         for numbers in (self.q, self.flat_levels, self._prior):
             digest.update(numbers.astype("<f8").tobytes())
@@ -285,10 +311,57 @@ class ItemBank:
         values = self.levels[place][_models.level_of(self.models[place], len(cells) - 1, cells)]
         return {to_label(cell, n_required): value for cell, value in enumerate(values.tolist())}
 
+    @cached_property
+    def n_answers(self) -> NDArray[np.int64]:
+        """How many answers each item has. The last of its codes is full credit."""
+        counts = np.full(len(self), 2)
+        counts[list(self.several)] = [len(item.scale) for item in self.several.values()]
+        return read_only(counts)
+
+    @cached_property
+    def chances(self) -> Floats:
+        """The chance of each answer, as codes by items by `profiles`. Unused codes have 0."""
+        shape = int(self.n_answers.max()), len(self), len(self._prior)
+        items = map(self.item_at, range(len(self)))
+        return read_only(full_table(items, shape, self.layout.space.masks))
+
+    def answers(self, item: object) -> tuple[int | str, ...]:
+        """Return an item's scores or options, by their codes. The last is full credit."""
+        return self.scale_at(self.position(item)).labels
+
+    def distribution(self, item: object) -> pd.DataFrame:
+        """Return the chance of each of an item's answers, by profile string."""
+        import pandas as pd
+
+        position = self.position(item)
+        chances = chances_by_profile(self.item_at(position), self.layout.space.masks)
+        scale = self.scale_at(position)
+        index = pd.Index(scale.labels, name="answer")
+        return pd.DataFrame(chances, index, list(self.profiles)).loc[list(scale.listed)]
+
+    def right_or_wrong(self) -> ItemBank:
+        """Return the same items scored 1 for full credit or the key, and otherwise 0."""
+        models = tuple("gdina" if at in self.several else m for at, m in enumerate(self.models))
+        return ItemBank(self.layout, models, self.flat_levels, self._options())
+
+    def item_at(self, position: int) -> Item:
+        binary = Binary(
+            int(self.layout.masks[position]), self.models[position], self.levels[position]
+        )
+        return self.several.get(position, binary)
+
+    def scale_at(self, position: int) -> Scale:
+        return self.several[position].scale if position in self.several else RIGHT_OR_WRONG
+
     def to_frame(self) -> pd.DataFrame:
         """Return the table of items by profile strings that `from_profiles` takes."""
         import pandas as pd
 
+        if self.several:
+            raise BankError(
+                f"one row cannot hold the answers of item {self.items[min(self.several)]!r}: use "
+                "distribution(item), or right_or_wrong().to_frame()"
+            )
         index = pd.Index(self.items, name="item")
         return pd.DataFrame(self.success, index=index, columns=list(self.profiles), copy=True)
 
@@ -301,9 +374,8 @@ class ItemBank:
         options["metadata"] = {
             column: [cells[place] for place in places] for column, cells in self._metadata.items()
         }
-        levels = [self.levels[place] for place in places]
-        models = [self.models[place] for place in places]
-        return self.from_levels(self.q[places], levels, models, **options)
+        layout = _layout(self.q[places], options)
+        return bank_of(layout, [self.item_at(place) for place in places], options)
 
     def replace(self, **options: Unpack[BankOptions]) -> ItemBank:
         """Return the same items with other labels, prior, hierarchy or metadata.
@@ -326,7 +398,7 @@ class ItemBank:
             if (places < 0).any():
                 raise BankError("this hierarchy permits new profiles: give a prior, or prior=None")
             merged["prior"] = self._prior[places] / self._prior[places].sum()
-        return ItemBank(layout, self._models, self.flat_levels, merged)
+        return ItemBank(layout, self._models, self.flat_levels, merged, self.several)
 
     def _options(self) -> BankOptions:
         return BankOptions(
@@ -349,7 +421,7 @@ class ItemBank:
         return self._derived[key]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restore, (self.q, self._models, self.flat_levels, self._options())
+        return _restore, (self.q, self._models, self.flat_levels, self._options(), self.several)
 
     def __len__(self) -> int:
         return len(self.items)
@@ -373,22 +445,35 @@ def require_bank(bank: object, name: str = "bank") -> ItemBank:
     return bank
 
 
-def _restore(q: Any, models: tuple[str, ...], levels: Floats, options: BankOptions) -> ItemBank:
-    return ItemBank(_layout(q, options), models, levels, options)
+def bank_of(layout: Layout, items: Sequence[Item], options: BankOptions) -> ItemBank:
+    """Return a bank of these items. Each must require what its row of the layout does."""
+    several = {at: item for at, item in enumerate(items) if isinstance(item, Several)}
+    levels = np.concatenate([item.levels for item in items])
+    return ItemBank(layout, tuple(item.model for item in items), levels, options, several)
+
+
+def _require_joinable(banks: Sequence[ItemBank]) -> None:
+    # Two hierarchies are the same if they permit the same profiles.
+    shared = {"attributes": "attributes", "hierarchy": "layout.space.masks", "prior": "prior"}
+    for name, member in shared.items():
+        first, *others = map(attrgetter(member), banks)
+        if not all(np.array_equal(first, other) for other in others):
+            raise BankError(f"banks cannot be joined: they differ in their {name}")
+
+
+def _restore(
+    q: Any, models: tuple[str, ...], levels: Floats, options: BankOptions, *several: Any
+) -> ItemBank:
+    return ItemBank(_layout(q, options), models, levels, options, *several)
 
 
 def _layout(q: Any, options: BankOptions) -> Layout:
+    return Layout(q, *_labelling(options))
+
+
+def _labelling(options: BankOptions) -> tuple[Any, Any, Hierarchy | None]:
+    """Return the options that a layout takes, after refusing any that no bank does."""
     for keyword in options.keys() - BankOptions.__annotations__.keys():
         hint = suggestion(keyword, BankOptions.__annotations__)
         raise BankError(f"a bank takes no option {keyword!r}{hint}")
-    return Layout(q, options.get("items"), options.get("attributes"), options.get("hierarchy"))
-
-
-def _require_probabilities(
-    values: Floats, name: str, items: Sequence[str], owners: NDArray[np.intp] | None = None
-) -> None:
-    invalid = ~((values >= 0) & (values <= 1))
-    if invalid.any():
-        place = int(invalid.argmax())
-        item = items[place if owners is None else owners[place]]
-        raise BankError(f"item {item!r} has {name} {values[place]:.10g}, which is not in [0, 1]")
+    return options.get("items"), options.get("attributes"), options.get("hierarchy")

@@ -8,9 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cdcat._bank.profiles import Hierarchy, Masks, ProfileSpace, to_masks
-from cdcat._util.labelled import aligned, as_numbers, axis_labels, indexed, read_only
+from cdcat._util.labelled import aligned, as_numbers, axis_labels, indexed, is_pandas, read_only
 from cdcat._util.options import some, unique_labels
 from cdcat.errors import BankError
+
+STRUCTURE_COLUMNS = ["step", "option", "key"]  # of a Q-matrix in which items have several rows
 
 
 class Layout:
@@ -24,6 +26,7 @@ class Layout:
         hierarchy: Hierarchy | None = None,
     ) -> None:
         q = indexed(q, "q")
+        _refuse_structure(q)
         matrix = as_numbers(q, "q")
         if matrix.ndim != 2 or matrix.size == 0:
             raise BankError(f"q must be a table of items by attributes, not shape {matrix.shape}")
@@ -45,6 +48,14 @@ class Layout:
         if len(empty):
             names = some(self.items[item] for item in empty)
             raise BankError(f"item {names} requires no attribute: its row of q is all zero")
+
+
+def _refuse_structure(q: Any) -> None:
+    if is_pandas(q) and q.ndim == 2 and {"step", "option"} & set(q) and not q.index.is_unique:
+        raise BankError(
+            "this q has steps or options, which only calibrate, ItemBank.from_steps and "
+            "ItemBank.from_distributions take"
+        )
 
 
 @lru_cache(maxsize=4)  # a study makes many banks of one size

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from cdcat._bank.layout import Layout
 from cdcat._bank.profiles import Masks, parse_label, reduced_profiles, to_label, to_matrix
-from cdcat._util.labelled import as_numbers, as_series, axis_labels, per_label
+from cdcat._util.labelled import aligned, as_numbers, as_series, axis_labels, per_label
 from cdcat._util.options import one_of, some
 from cdcat.errors import BankError, LimitError
 
@@ -175,6 +175,17 @@ def fill_unreachable(table: Floats, known: NDArray[np.bool_]) -> Floats:
     return np.where(known, table, best)
 
 
+def tabled_levels(layout: Layout, table: Any, columns: Sequence[Any]) -> Floats:
+    """Return the levels of a DataFrame of items by these profile strings."""
+    positions = layout.space.match(columns, "table")
+    layout.space.require_all(positions, "table")
+    values = aligned(table, "table", layout.items, columns)
+    values = values[:, np.argsort(positions)[-len(layout.space) :]]
+    owners = np.repeat(np.arange(len(values)), values.shape[1])
+    require_probabilities(values.ravel(), "success probability", layout.items, owners)
+    return reduced_levels(layout, values)
+
+
 def reduced_levels(layout: Layout, table: Floats) -> Floats:
     """Return the levels of a table of items by permitted profiles, which must agree with q."""
     offsets = level_offsets(layout, ["gdina"] * len(layout.items))
@@ -198,3 +209,13 @@ def reduced_levels(layout: Layout, table: Floats) -> Floats:
         known = np.bincount(cells, minlength=own.shape[1]) > 0
         levels[offsets[items, None] + np.arange(len(known))] = fill_unreachable(own, known)
     return levels
+
+
+def require_probabilities(
+    values: Floats, name: str, items: Sequence[str], owners: Positions | None = None
+) -> None:
+    invalid = ~((values >= 0) & (values <= 1))
+    if invalid.any():
+        position = int(invalid.argmax())
+        item = items[position if owners is None else owners[position]]
+        raise BankError(f"item {item!r} has {name} {values[position]:.10g}, which is not in [0, 1]")

@@ -1,0 +1,73 @@
+"""Partial-credit items, as the binary items that their steps are."""
+
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from cdcat._bank.answers import Binary, Item, Steps
+from cdcat._bank.layout import Layout
+from cdcat._bank.models import level_offsets, listed_levels, model_names, require_probabilities
+from cdcat._bank.profiles import to_matrix
+from cdcat._bank.structure import Rows
+from cdcat._util.labelled import per_label
+from cdcat._util.options import as_list
+from cdcat.errors import BankError
+
+
+def step_layout(layout: Layout, rows: Sequence[Rows]) -> Layout:
+    """Return a layout with a row for each step. A binary item is one step, under its own ID."""
+    names = [
+        item if len(own.masks) == 1 else f"{item}, step {step}"
+        for item, own in zip(layout.items, rows, strict=True)
+        for step in range(1, len(own.masks) + 1)
+    ]
+    masks = np.array([mask for own in rows for mask in own.masks])
+    q = to_matrix(masks, len(layout.attributes))
+    return Layout(q, names, layout.attributes, layout.space.hierarchy)
+
+
+def joined_steps(rows: Sequence[Rows], steps: Iterable[Binary]) -> list[Item]:
+    """Return the items that these steps make up, in the order of `step_layout`."""
+    remaining = iter(steps)
+    by_item = [tuple(islice(remaining, len(own.masks))) for own in rows]
+    pairs = zip(rows, by_item, strict=True)
+    return [found[0] if len(found) == 1 else Steps(own.scale, found) for own, found in pairs]
+
+
+def items_from_steps(layout: Layout, rows: Sequence[Rows], levels: Any, model: Any) -> list[Item]:
+    for item, own in zip(layout.items, rows, strict=True):
+        if own.scale.has_options:
+            raise BankError(f"item {item!r} has options: give its table to from_distributions")
+    steps = step_layout(layout, rows)
+    if not isinstance(model, str):
+        model = _by_step(layout, rows, model, "model")
+    models = model_names(model, steps.items)
+    flat = listed_levels(steps, models, _by_step(layout, rows, levels, "levels"))
+    offsets = level_offsets(steps, models)
+    owners = np.arange(len(models)).repeat(np.diff(offsets))
+    require_probabilities(flat, "success probability", steps.items, owners)
+    return joined_steps(
+        rows, map(Binary, steps.masks.tolist(), models, np.split(flat, offsets[1:-1]))
+    )
+
+
+def _by_step(layout: Layout, rows: Sequence[Rows], given: Any, name: str) -> list[Any]:
+    """Return one entry per step, from a list for each item. A name serves all its steps."""
+    found: list[Any] = []
+    for item, own, entry in zip(
+        layout.items, rows, per_label(given, name, layout.items), strict=True
+    ):
+        what, n_steps = f"{name} of item {item!r}", len(own.masks)
+        entries = (
+            [entry] * n_steps
+            if isinstance(entry, str)
+            else as_list(entry, what, "steps", BankError)
+        )
+        if len(entries) != n_steps:
+            raise BankError(
+                f"{what} must list its {n_steps} step(s), but has {len(entries)} entries"
+            )
+        found += entries
+    return found

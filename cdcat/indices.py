@@ -1,8 +1,8 @@
 """The built-in indices. Each class holds its formula; those with `kernel_options` are compiled too.
 
-π is the posterior, p an item's chance of success by profile, E the mean under π, α̂ the estimate,
-p̂ the value of p there, D(u, v) = KL(p_u ‖ p_v), and h the number of attributes in which two
-profiles differ. docs/methods.md gives the sources.
+π is the posterior, P_x an item's chance of answer x by profile, E the mean under π, α̂ the estimate,
+D(u, v) the divergence KL(P(u) ‖ P(v)) between two profiles' answers, and h the number of attributes
+in which they differ. docs/methods.md gives the sources.
 """
 
 from abc import abstractmethod
@@ -56,14 +56,15 @@ class _FromEstimate(_FromLeader):
 
 
 class GDI(_FromLeader):
-    """The G-DINA discrimination index: Var(p)."""
+    """The G-DINA discrimination index: ½ Σ_x Var(P_x), which for two answers is Var(P_1)."""
 
     name = "gdi"
 
     def formula(self, around: Around) -> Floats:
-        gap = around.gap(around.levels.success)
-        scores = around.mean(gap**2)
-        scores -= around.mean(gap) ** 2
+        gaps = around.gap(around.levels.coordinates)
+        scores = around.mean((gaps**2).sum(axis=0))
+        for gap in gaps:
+            scores -= around.mean(gap) ** 2
         return scores
 
     def kernel_options(self, bank: ItemBank) -> dict[str, Any]:
@@ -83,14 +84,16 @@ class PWKL(_FromEstimate):
 
 
 class MPWKL(_FromLeader):
-    """Modified PWKL: Σ π_u π_v D(u, v), which equals Cov(p, logit p)."""
+    """Modified PWKL: Σ π_u π_v D(u, v), which equals Σ_x Cov(P_x, ln (P_x / P_0))."""
 
     name = "mpwkl"
 
     def formula(self, around: Around) -> Floats:
-        gap = around.gap(around.levels.success)
-        odds_gap = around.gap(around.levels.log_success - around.levels.log_failure)
-        return around.mean(gap * odds_gap) - around.mean(gap) * around.mean(odds_gap)
+        gaps, odds_gaps = around.gap(around.levels.chances[1:]), around.gap(around.levels.log_odds)
+        scores = around.mean((gaps * odds_gaps).sum(axis=0))
+        for gap, odds_gap in zip(gaps, odds_gaps, strict=True):
+            scores -= around.mean(gap) * around.mean(odds_gap)
+        return scores
 
     def kernel_options(self, bank: ItemBank) -> dict[str, Any]:
         return {"index_code": IndexCode.MPWKL}
@@ -109,19 +112,15 @@ class KL(_FromEstimate):
 
 
 class MI(_FromLeader):
-    """Mutual information: E KL(p ‖ E p), which is E KL(p ‖ r) − KL(E p ‖ r) for any r."""
+    """Mutual information: E KL(P ‖ E P), which is E KL(P ‖ R) − KL(E P ‖ R) for any R."""
 
     name = "mi"
 
     def formula(self, around: Around) -> Floats:
-        levels = around.levels
-        gap, log_odds = around.gap(levels.success), levels.log_success - levels.log_failure
-        negentropy = levels.success * levels.log_success + levels.failure * levels.log_failure
-        scores = around.mean(around.gap(negentropy) - gap * around.own(log_odds)[levels.items])
-        shift = around.mean(gap)
-        success, failure = around.own(levels.success), around.own(levels.failure)
-        scores -= (success + shift) * np.log1p(shift / success)
-        scores -= (failure - shift) * np.log1p(-shift / failure)
+        chances = around.levels.chances
+        scores = around.mean((chances * around.gap(around.levels.logs)).sum(axis=0))
+        for chance, shift in zip(around.own(chances), around.shifts(), strict=True):
+            scores -= (chance + shift) * np.log1p(shift / chance)
         return scores
 
     def kernel_options(self, bank: ItemBank) -> dict[str, Any]:
@@ -155,16 +154,19 @@ class HKL(_FromEstimate):
 
 
 class Gini(_FromLeader):
-    """The expected fall in 1 − Σ π², which is Σ π² (p − E p)² / (E p (1 − E p))."""
+    """The expected fall in 1 − Σ π², which is Σ_x Σ π² (P_x − E P_x)² / E P_x."""
 
     name = "gini"
 
     def formula(self, around: Around) -> Floats:
-        levels, squares = around.levels, around.posterior**2
-        gap, total = around.gap(levels.success), levels.summing(squares)
-        shift = around.mean(gap)
-        spread = total(gap**2) - 2 * shift * total(gap) + shift**2 * squares.sum(axis=1)[:, None]
-        return spread / (around.own(levels.success) + shift) / (around.own(levels.failure) - shift)
+        chances, squares = around.levels.chances, around.posterior**2
+        total, total_square = around.levels.summing(squares), squares.sum(axis=1, keepdims=True)
+        answers = zip(around.own(chances), around.gap(chances), around.shifts(), strict=True)
+        shares = [
+            (total(gap**2) - shift * (2 * total(gap) - shift * total_square)) / (chance + shift)
+            for chance, gap, shift in answers
+        ]
+        return sum(shares[1:], shares[0])
 
 
 class CDI(Index):

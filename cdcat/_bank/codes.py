@@ -8,11 +8,13 @@ distractors in their listed order, and then its key. `NO_ANSWER` is a skip, or a
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Real
+from numbers import Integral, Real
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from cdcat._util.options import ErrorType, shown, some
+from cdcat._util.options import ErrorType, is_missing, shown, some
 from cdcat.errors import BankError, LimitError
 
 NO_ANSWER = -1
@@ -97,13 +99,34 @@ class Scale:
 RIGHT_OR_WRONG = Scale((0, 1), 1)
 
 
+def labelled_table(
+    codes: NDArray[np.integer], scales: Sequence[Scale], index: Any, columns: Sequence[str]
+) -> Any:
+    """Return examinees-by-items codes as a DataFrame of scores and options, with NaN for none."""
+    import pandas as pd
+
+    numbers = np.where(codes == NO_ANSWER, np.float32("nan"), codes.astype(np.float32))
+    frame = pd.DataFrame(numbers, index, list(columns), copy=False)
+    options = {
+        column: np.array([*scale.labels, np.nan], dtype=object)[own]
+        for column, scale, own in zip(columns, scales, codes.T, strict=True)
+        if scale.has_options
+    }
+    if not options:
+        return frame
+    parts = frame.drop(columns=list(options)), pd.DataFrame(options, frame.index)
+    return pd.concat(parts, axis=1)[list(columns)]
+
+
 def _as_text(label: object) -> str:
     """Return a label as text. Tables hold the number 2 as 2.0 wherever a column has a gap."""
     if isinstance(label, bool | np.bool_ | str):
         return str(label).strip()
-    if not isinstance(label, Real) or not (label < 2**53 and -label < 2**53):  # NaN fails too
+    if isinstance(label, Integral):
+        return str(label) if abs(int(label)) < 2**63 else ""
+    if not isinstance(label, Real) or is_missing(label):
         return ""
-    return str(int(float(label))) if float(label).is_integer() else str(label)
+    return "0" if label == 0 else str(label).removesuffix(".0")
 
 
 def _require_count(n_answers: int, item: str) -> None:

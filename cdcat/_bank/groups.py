@@ -30,7 +30,8 @@ def _kernel_items(bank: ItemBank) -> Items:
     conjunctive = like_first - ends_equal == sizes - 1  # all levels but the last are the same
     disjunctive = like_last - ends_equal == sizes - 1
     conjunctive &= (np.array(bank.models) != "dino") | (bank.layout.n_required == 1)
-    targets = np.select([conjunctive, disjunctive], [required, 0], GENERAL)
+    shapes = [bank.n_answers > 2, conjunctive, disjunctive]
+    targets = np.select(shapes, [GENERAL, required, 0], GENERAL)
 
     keep = (targets == GENERAL).repeat(sizes)
     keep[first] = keep[last] = True
@@ -38,13 +39,29 @@ def _kernel_items(bank: ItemBank) -> Items:
     kept = levels[keep]
     any_of = offsets[:-1][targets == 0]  # these match when nothing is mastered
     kept[any_of], kept[any_of + 1] = kept[any_of + 1], kept[any_of]
-    return Items(required, targets, offsets, kept)
+    chances = np.zeros((bank.n_answers.max(), len(kept)))
+    chances[:2] = 1 - kept, kept
+    for position, item in bank.several.items():
+        if len(item.scale) > 2:
+            chances[: len(item.scale), offsets[position] : offsets[position + 1]] = item.chances
+    return Items(required, targets, offsets, kept, chances)
 
 
 def answer_likelihoods(bank: ItemBank) -> Floats:
-    """Return each level's chance of a wrong and of a right answer, kept off 0 and 1."""
-    success = kernel_items(bank).levels
-    return np.clip([1 - success, success], PROBABILITY_FLOOR, 1 - PROBABILITY_FLOOR)
+    """Return each level's chance of each answer, as codes by levels, kept off 0 and 1."""
+    return kernel_items(bank).chances.clip(PROBABILITY_FLOOR, 1 - PROBABILITY_FLOOR)
+
+
+def coordinates(chances: Floats) -> Floats:
+    """Return one row fewer than there are answers, whose variances add up to ½ Σ_x Var(P_x).
+
+    The chances sum to 1, so Helmert's contrasts lose nothing. For two answers this is success.
+    """
+    if len(chances) == 2:
+        return chances[1:]
+    counts = np.arange(1, len(chances)).reshape(-1, *[1] * (chances.ndim - 1))
+    contrasts: Floats = counts * chances[1:] - chances.cumsum(axis=0)[:-1]
+    return contrasts / np.sqrt(2 * counts * (counts + 1))
 
 
 def discrimination_strata(bank: ItemBank, n_strata: int) -> Ints:
@@ -62,15 +79,18 @@ def discrimination_strata(bank: ItemBank, n_strata: int) -> Ints:
 class ItemGroups:
     """Items with one q-vector and one shape share their cells, and so their posterior masses.
 
-    Groups are numbered by their number of cells, so the two-level ones come first.
+    Groups are numbered by their number of answers and then of cells, so the two-level ones come
+    first.
     """
 
     def __init__(self, bank: ItemBank) -> None:
         items = kernel_items(bank)
         sizes = np.diff(items.offsets)
-        self.members = np.lexsort((items.targets, items.required, sizes))
+        self.members = np.lexsort((items.targets, items.required, sizes, bank.n_answers))
         required, targets = items.required[self.members], items.targets[self.members]
-        is_first = np.r_[True, (required[1:] != required[:-1]) | (targets[1:] != targets[:-1])]
+        n_answers = bank.n_answers[self.members]
+        is_first = np.r_[True, np.diff([required, targets, n_answers]).any(axis=0)]
+        self.n_answers = n_answers[is_first]
         self.starts = np.r_[np.flatnonzero(is_first), len(bank)]
         self.required, self.targets = required[is_first], targets[is_first]
         self.n_cells = sizes[self.members[is_first]]
@@ -119,7 +139,7 @@ def warn_if_undiagnosable(bank: ItemBank) -> None:
 
 
 def _unseparated(bank: ItemBank) -> tuple[Masks, NDArray[np.uint64]]:
-    """Hash each profile's success probabilities, dropping profiles as they become unique."""
+    """Hash each profile's chances of each answer, dropping profiles as they become unique."""
     items, groups = kernel_items(bank), item_groups(bank)
     single = bank.layout.n_required == 1
     informative = items.levels[items.offsets[:-1]] != items.levels[items.offsets[:-1] + 1]
@@ -129,7 +149,9 @@ def _unseparated(bank: ItemBank) -> tuple[Masks, NDArray[np.uint64]]:
         profiles = profiles[:0]
     signatures = mix((profiles & settled).astype(np.uint64))
 
-    hashes = mix((items.levels + 0.0).view(np.uint64) + mix(groups.level_items.astype(np.uint64)))
+    hashes = mix(groups.level_items.astype(np.uint64))
+    for chances in items.chances[1:]:
+        hashes = mix((chances + 0.0).view(np.uint64) + hashes)
     cell_hashes = np.zeros(groups.cell_starts[-1], dtype=np.uint64)
     level_groups = groups.group_of[groups.level_items]
     np.add.at(cell_hashes, groups.cell_starts[level_groups] + groups.level_cells, hashes)

@@ -35,7 +35,7 @@ def holds_ideal_answers(bank: ItemBank) -> bool:
     """Tell whether each item's ideal answers run from 0, with no attribute, to 1, with all."""
     ideal, offsets = from_chances(bank.flat_levels), bank.level_offsets
     has_ends = (ideal[offsets[:-1]] == 0).all() and (ideal[offsets[1:] - 1] == 1).all()
-    return bool(has_ends and ideal.min() == 0 and ideal.max() == 1)
+    return not bank.several and bool(has_ends and ideal.min() == 0 and ideal.max() == 1)
 
 
 def ideal_answers(bank: ItemBank) -> Floats:

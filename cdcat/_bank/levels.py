@@ -1,7 +1,7 @@
 """Sums over the profiles, for the NumPy formulas of the indices.
 
-A *level* is one of an item's distinct chances of success. Formulas work on all the bank's levels
-as one flat array, which stays small when a table of items by profiles would not fit in memory.
+A *level* is one of an item's distinct distributions of answers. Formulas work on all the bank's
+levels as one flat array, which stays small when a table of items by profiles would not fit.
 """
 
 from collections.abc import Callable, Iterator
@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from cdcat._bank.bank import ItemBank
-from cdcat._bank.groups import answer_likelihoods, item_groups, kernel_items
+from cdcat._bank.groups import answer_likelihoods, coordinates, item_groups, kernel_items
 from cdcat._bank.plan import plan_cells
 from cdcat._ext.common import Floats, Ints, levels_of
 from cdcat._ext.engine_twin import run_plan
@@ -20,13 +20,17 @@ WORK_CELLS = 2**23  # how many numbers a sum may hold at once
 
 
 class Levels:
-    """A bank's levels: the chances of `failure` and of `success`, and the item of each."""
+    """A bank's levels: the item of each, and the `chances` of its answers, as codes by levels.
+
+    Past an item's last code the chance is tiny and the same for every profile, so it adds nothing.
+    """
 
     def __init__(self, bank: ItemBank) -> None:
         self._bank, self._source, groups = bank, kernel_items(bank), item_groups(bank)
         self.profiles = bank.layout.space.masks
-        self.failure, self.success = likelihoods = answer_likelihoods(bank)
-        self.log_failure, self.log_success = np.log(likelihoods)
+        self.chances = answer_likelihoods(bank)
+        self.logs, self.coordinates = np.log(self.chances), coordinates(self.chances)
+        self.log_odds = self.logs[1:] - self.logs[0]  # of each answer against the first
         self.items = groups.level_items
         self.is_last = np.r_[self.items[1:] != self.items[:-1], True]
         self._cells = groups.cell_starts[groups.group_of[self.items]] + groups.level_cells
@@ -78,23 +82,31 @@ class Around:
 
     def own(self, values: Floats) -> Floats:
         """Return, by item, the values at the reference."""
-        return values[self._own_levels]
+        return values.take(self._own_levels, axis=-1)
+
+    def at_reference(self, values: Floats) -> Floats:
+        """Return, by level, its item's value at the reference."""
+        return values.take(self._own_levels[self.levels.items], axis=-1)
 
     def gap(self, values: Floats) -> Floats:
         """Return, by level, the values less their item's value at the reference."""
-        return values - self.own(values)[self.levels.items]
+        return values - self.at_reference(values)
 
     @cached_property
     def mean(self) -> Callable[[Floats], Floats]:
         """A function from values by level to their posterior mean, as tests by items."""
         return self.levels.summing(self.posterior)
 
+    def shifts(self) -> list[Floats]:
+        """Return, for each code, E P − P at the reference, as tests by items. They sum to 0."""
+        later = [self.mean(gap) for gap in self.gap(self.levels.chances[1:])]
+        return [-sum(later[1:], later[0]), *later]
+
     def divergence(self) -> Floats:
-        """Return, by level, KL(p̂ ‖ p), where p̂ is the item's level at the reference."""
-        levels = self.levels
-        if_right = self.own(levels.success)[levels.items] * self.gap(levels.log_success)
-        if_wrong = self.own(levels.failure)[levels.items] * self.gap(levels.log_failure)
-        return -(if_right + if_wrong)
+        """Return, by level, KL(P̂ ‖ P), where P̂ is the item's level at the reference."""
+        terms = self.at_reference(self.levels.chances) * self.gap(self.levels.logs)
+        divergence: Floats = -terms.sum(axis=0)
+        return divergence
 
     def distances(self) -> Ints:
         """Return, by profile, the number of attributes in which it differs from the reference."""

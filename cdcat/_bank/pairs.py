@@ -58,12 +58,11 @@ def neighbours(bank: ItemBank) -> Pairs:
 def _pairs(bank: ItemBank, u: Ints, v: Ints) -> Pairs:
     levels = bank_levels(bank)
     by_profile = levels.of_profiles(np.arange(len(levels.profiles)))
-    success = levels.success[by_profile]
-    log_odds = (levels.log_success - levels.log_failure)[by_profile]
     divergences = np.empty((len(u), len(bank)))
     for item, column in enumerate(divergences.T):  # one at a time, to keep the memory down
-        chances, odds = success[:, item], log_odds[:, item]
-        column[:] = (chances[u] - chances[v]) * (odds[u] - odds[v])
+        codes, own = slice(bank.n_answers[item] - 1), by_profile[:, item]
+        chances, odds = levels.chances[1:][codes, own], levels.log_odds[codes, own]
+        column[:] = ((chances[:, u] - chances[:, v]) * (odds[:, u] - odds[:, v])).sum(axis=0)
     distances = np.bitwise_count(levels.profiles[u] ^ levels.profiles[v])
     return Pairs(u, v, distances.astype(float), divergences)
 

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cdcat._bank.bank import ItemBank
-from cdcat._ext.common import Floats
+from cdcat._ext.common import Floats, Ints
 from cdcat._util.options import shown, suggestion
 from cdcat.errors import DesignError
 
@@ -13,7 +13,8 @@ LARGEST_PARAMETER = 20  # past this, a column is on another scale than a standar
 
 
 class TwoParameterItems:
-    def __init__(self, discrimination: Floats, difficulty: Floats) -> None:
+    def __init__(self, discrimination: Floats, difficulty: Floats, full_credit: Ints) -> None:
+        self._full_credit = full_credit  # by item, the code that counts as right
         self.discrimination, self.difficulty = discrimination, difficulty
         logits = self._logits(ABILITIES).T
         # By answer, item and ability. The last table, which an answer of -1 finds, adds nothing.
@@ -24,7 +25,8 @@ class TwoParameterItems:
     ) -> tuple[Floats, Floats]:
         """Return each test's posterior mean of θ and its spread, under a standard normal prior."""
         logs = np.tile(-(ABILITIES**2) / 2, (len(items), 1))
-        for step_items, step_answers in zip(items.T, answers.T, strict=True):
+        scored = np.where(answers < 0, -1, answers == self._full_credit[items])
+        for step_items, step_answers in zip(items.T, scored.T, strict=True):
             logs += self._log_likelihoods[step_answers, step_items]
         posterior = np.exp(logs - logs.max(axis=1, keepdims=True))
         posterior /= posterior.sum(axis=1, keepdims=True)
@@ -55,6 +57,7 @@ def two_parameter_items(bank: ItemBank, discrimination: str, difficulty: str) ->
         return TwoParameterItems(
             _column(bank, discrimination, lowest=0),
             _column(bank, difficulty, lowest=-LARGEST_PARAMETER),
+            bank.n_answers - 1,
         )
 
     return bank.derived(("2PL", discrimination, difficulty), build)

@@ -127,7 +127,10 @@ class State:
 
     @cached_property
     def answers(self) -> NDArray[np.int8]:
-        """Tests by steps: 1 for right, 0 for wrong and -1 for skipped."""
+        """Tests by steps: each answer's code, or -1 for a skip.
+
+        That is 1 for right and 0 for wrong, a score, or a position in `bank.answers(item)`.
+        """
         return read_only(self._current.answers[self._rows, : self.step])
 
     @cached_property

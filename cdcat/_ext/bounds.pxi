@@ -30,8 +30,10 @@ cdef inline void find_bounds(Lanes lanes, Py_ssize_t width) noexcept nogil:
     for group in range(lanes.engine.n_groups):
         bounds = &lanes.bounds[group, 0]
         if lanes.engine.gap_starts[group] < 0:
-            if width == 1:  # alone, a lane would only score the items twice
-                bounds[0] = HUGE
+            # Alone, a lane would only score the items twice. `bound_by_members` needs binary items.
+            if width == 1 or lanes.engine.n_terms[group]:
+                for lane in range(width):
+                    bounds[lane] = HUGE
             else:
                 bound_by_members(lanes, group, reference, bounds)
         elif group < lanes.engine.n_two_level:

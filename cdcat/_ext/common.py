@@ -65,13 +65,15 @@ class Items(NamedTuple):
     """Each item's levels: its chance of success in cell c is `levels[offsets[item] + c]`.
 
     A two-level item has cell 1 where `profile & required == target`, and cell 0 elsewhere. A
-    general item has a cell for each combination of the attributes that it requires.
+    general item has a cell for each combination of the attributes that it requires. An
+    item with more than two answers is always general, and success is its last answer.
     """
 
     required: Ints
     targets: Ints
     offsets: Ints
     levels: Floats
+    chances: Floats  # (codes, levels): of each answer, and 0 past the item's last code
 
 
 class Plan(NamedTuple):
@@ -109,6 +111,18 @@ class Terms(NamedTuple):
     PWKL, KL  log p  log(1 - p)  p         1 - p
     MI        p      -H(p)       logit p   1 - p
     ========  =====  ==========  ========  =======
+
+    An item with more than two answers has several sets of terms, whose scores add up. With P_x
+    the chance of answer x, there is a set for each x, or for each but the first:
+
+    ========  ===========  ===============  ===========
+    Index     f            g                f_factor
+    ========  ===========  ===============  ===========
+    GDI       coordinates  coordinates
+    MPWKL     P_x          log (P_x / P_0)
+    PWKL, KL  log P_x                       P_x
+    MI        P_x          P_x log P_x      log P_x + 1
+    ========  ===========  ===============  ===========
     """
 
     f: Floats
@@ -123,22 +137,23 @@ class Tables(NamedTuple):
     profiles: Ints
     n_attributes: int
     items: Items
-    likelihoods: Floats  # (2, levels): of a wrong and of a right answer
+    likelihoods: Floats  # (codes, levels): `items.chances`, kept off 0 and 1
     safe_updates: int  # no profile can fall below TINY in this many answers
     # Groups of items that share their cells.
     group_of: Ints  # by item
     members: Ints  # the items by group; an item's position here is its slot
     slots: Ints  # by item
-    member_starts: Ints  # by group, as are the next three: its first slot
+    member_starts: Ints  # by group, as are the next four: its first slot
     required: Ints
     targets: Ints
+    n_terms: Ints  # how many sets of terms a group with more than two answers has; else 0
     cell_starts: Ints  # the position of its first cell among the masses
     # The masses: each group's cells, each attribute's mastery, the total, then any extra splits.
     plan: Plan
     mastery_plan: Plan  # each attribute's mastery and the total alone
     split_cells: Ints  # per group, the first of its two masses for binary search
     # The index's terms, at `term_starts[group] + cell * strides[group] + member`, where the
-    # members of a group count from 0.
+    # members of a group count from 0. A group's further sets of terms follow as further cells.
     terms: Terms
     term_starts: Ints
     strides: Ints
@@ -272,6 +287,13 @@ def uniform(keys: Keys, stream: int, step: int, items: ArrayLike = 0) -> Floats:
 
 
 def draw_answers(source: Items, keys: Keys, truth: Ints, items: Ints) -> NDArray[np.int8]:
-    """Return the answers of examinees with these keys and profiles. The arguments broadcast."""
-    chances = source.levels[levels_of(source, truth, items)]
-    return (uniform(keys, Stream.ANSWER, 0, items) < chances).astype(np.int8)
+    """Return the answers of examinees with these keys and profiles. The arguments broadcast.
+
+    The lowest draws give the last code, so an item has full credit exactly when it would be right.
+    """
+    levels, draws = levels_of(source, truth, items), uniform(keys, Stream.ANSWER, 0, items)
+    answers = np.zeros(draws.shape, dtype=np.int8)
+    for chances in source.chances[:0:-1]:
+        draws -= chances[levels]
+        answers += draws < 0
+    return answers

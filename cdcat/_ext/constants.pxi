@@ -37,6 +37,8 @@ cdef enum:
 cdef extern from *:
     const double HUGE "1e300"
     const double CLOSED "-1e300"  # the score of a closed item, which no sum with a real one changes
+    const double NEAR_NODE "0.15505102572168217"  # of `gauss_bound`
+    const double FAR_NODE "0.6449489742783178"
     const double LEAST_OPEN "-1e200"  # every open item scores above it, and no closed one does
 
 cdef double TIE = common.TIE

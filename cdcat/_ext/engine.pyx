@@ -14,6 +14,7 @@ include "state.pxi"
 include "posterior.pxi"
 include "estimates.pxi"
 include "scores.pxi"
+include "answers.pxi"
 include "bounds.pxi"
 include "candidates.pxi"
 include "exposure.pxi"
@@ -33,12 +34,20 @@ cdef inline void note_answer(
     lanes.answered_item[lane], lanes.answer[lane] = item if answer >= 0 else -1, answer
 
 
-cdef inline bint draw_answer(
+cdef inline int draw_answer(
     Source source, uint64_t key, int64_t profile, Py_ssize_t item
 ) noexcept nogil:
-    """Return whether a keyed draw falls below the item's level for this true profile."""
-    cdef Py_ssize_t cell = cell_of(profile, source.required[item], source.targets[item])
-    return uniform(key, ANSWER, 0, item) < source.levels[source.offsets[item] + cell]
+    """Return the code in whose chance a keyed draw falls, counting down from the last code."""
+    cdef Py_ssize_t code, cell = cell_of(profile, source.required[item], source.targets[item])
+    cdef Py_ssize_t level = source.offsets[item] + cell
+    cdef double draw = uniform(key, ANSWER, 0, item)
+    cdef int answer = 0
+    if source.chances.shape[0] == 2:
+        return draw < source.levels[level]
+    for code in range(source.chances.shape[0] - 1, 0, -1):
+        draw -= source.chances[code, level]
+        answer += draw < 0
+    return answer
 
 
 def draw_answers(
@@ -104,9 +113,11 @@ cdef class Test(Lanes):
         return self.engine.members[chosen] if chosen >= 0 else -1
 
     def record(self, Py_ssize_t item, int answer, bint is_step=True):
-        """Learn from an answer of 0 or 1, or close a skipped item with -1."""
+        """Learn from an answer's code, or close a skipped item with -1."""
         self.check_item(item)
-        note_answer(self, 0, item, min(answer, 1))
+        if answer >= self.engine.likelihoods.shape[0]:
+            raise IndexError(answer)
+        note_answer(self, 0, item, answer)
         self.step[0] += is_step
         if answer < 0:  # only answers count toward `min_items`, and only an answer ends a test
             self.earliest_stop[0] = max(self.earliest_stop[0], self.step[0]) + 1
@@ -158,7 +169,9 @@ cdef class Batch(Lanes):
 
         IN keys, truth (examinees); OUT records (a row per examinee).
         """
-        if len(truth) != len(keys) or len(source.required) != self.engine.n_items:
+        if (len(truth), len(source.required), len(source.chances)) != (
+            len(keys), self.engine.n_items, self.engine.likelihoods.shape[0]
+        ):
             raise ValueError("the arrays differ in shape")
         self.source, self.truth, self.replaying = Source(source), truth, False
         self.run(keys, records)
@@ -170,6 +183,8 @@ cdef class Batch(Lanes):
         """
         if recorded.shape != (len(keys), self.engine.n_items):
             raise ValueError("the arrays differ in shape")
+        if recorded.max(initial=0) >= self.engine.likelihoods.shape[0]:
+            raise IndexError("an answer is no code")
         self.recorded, self.replaying = recorded, True
         self.run(keys, records)
 
@@ -180,6 +195,8 @@ cdef class Batch(Lanes):
 
         IN keys (tests), items, answers (tests, steps; -1 past a test's end).
         """
+        if np.max(answers, initial=0) >= self.engine.likelihoods.shape[0]:
+            raise IndexError("an answer is no code")
         result = np.empty((items.shape[0], items.shape[1]), dtype=np.int32)
         cdef int32_t[:, ::1] estimates = result
         cdef Py_ssize_t first = 0, n_lanes, lane, step
@@ -192,7 +209,7 @@ cdef class Batch(Lanes):
                 for step in range(items.shape[1]):
                     for lane in range(n_lanes):
                         self.answered_item[lane] = items[first + lane, step]
-                        self.answer[lane] = answers[first + lane, step] > 0
+                        self.answer[lane] = max(answers[first + lane, step], 0)
                         self.step[lane] += items[first + lane, step] >= 0
                     learn(self)
                     need_estimates(self)
@@ -269,7 +286,7 @@ cdef class Batch(Lanes):
             return False
         item = self.engine.members[slot]
         if self.replaying:
-            answer = self.recorded[examinee, item] > 0
+            answer = self.recorded[examinee, item]
         else:
             answer = draw_answer(self.source, self.key[lane], self.truth[examinee], item)
         note_answer(self, lane, item, answer)

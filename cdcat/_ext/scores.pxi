@@ -93,8 +93,11 @@ cdef inline void score_group(
 
     MI's logarithms are slow, so it gets a close upper bound here, for `exact_information` to mend.
     """
+    lanes.scored_group = group
     # One copy of the loop per formula, each without the sums that it does not use.
-    if lanes.engine.index == GDI:
+    if lanes.engine.n_terms[group]:
+        score_answers(lanes, lane, group, scores)
+    elif lanes.engine.index == GDI:
         score_tiles(lanes, lane, group, scores, GDI)
     elif lanes.engine.index == MPWKL:
         score_tiles(lanes, lane, group, scores, MPWKL)
@@ -121,25 +124,13 @@ cdef inline void score_tiles(
     cdef const double* f = &lanes.engine.f_terms[0]
     cdef const double* g = f if index == GDI else &lanes.engine.g_terms[0]
     cdef const double* masses = &lanes.masses[lanes.engine.cell_starts[group], lane]
-    cdef Output shifts = &lanes.shifts[0]
-    cdef Py_ssize_t tile = 0, pair, at, member
-    cdef double even, odd, f_even, f_odd, g_even, g_odd
+    cdef Output shifts = &lanes.shifts[0, 0]
+    cdef Py_ssize_t tile = 0, member
     lanes.reference_terms = own
     while tile < stride:
-        for member in range(TILE):
-            f_mean[member] = g_mean[member] = fg_mean[member] = 0
-        # Two cells a turn halve the wait for each running sum; `max` lets those stay in registers.
-        for pair in range(max(n_cells >> 1, 1)):
-            even, odd = masses[2 * pair * width], masses[(2 * pair + 1) * width]
-            at = start + 2 * pair * stride + tile
-            for member in range(TILE):
-                f_even = even * (f[at + member] - f[own + member])
-                f_odd = odd * (f[at + stride + member] - f[own + member])
-                g_even = g[at + member] - g[own + member]
-                g_odd = g[at + stride + member] - g[own + member]
-                f_mean[member] += f_even + f_odd
-                g_mean[member] += even * g_even + odd * g_odd
-                fg_mean[member] += f_even * g_even + f_odd * g_odd
+        average_tile(
+            f, g, start + tile, own, stride, masses, n_cells, width, f_mean, g_mean, fg_mean
+        )
         for member in range(TILE):
             scores[tile + member] = score_from_means(
                 lanes, index, own + member, f_mean[member], g_mean[member], fg_mean[member]
@@ -147,6 +138,38 @@ cdef inline void score_tiles(
             if index == MI:
                 shifts[tile + member] = f_mean[member]
         tile, own = tile + TILE, own + TILE
+
+
+cdef inline void average_tile(
+    const double* f,  # IN: the terms of cell c stand at `first + c * stride`,
+    const double* g,  # and those of the reference cell at `own`
+    Py_ssize_t first,
+    Py_ssize_t own,
+    Py_ssize_t stride,
+    const double* masses,  # IN (n_cells, width), from the lane's first
+    Py_ssize_t n_cells,
+    Py_ssize_t width,
+    double* f_mean,  # OUT (TILE): E df
+    double* g_mean,  # OUT (TILE): E dg
+    double* fg_mean,  # OUT (TILE): E df dg
+) noexcept nogil:
+    """Average one set of terms over the cells, for TILE members."""
+    cdef Py_ssize_t pair, at, member
+    cdef double even, odd, f_even, f_odd, g_even, g_odd
+    for member in range(TILE):
+        f_mean[member] = g_mean[member] = fg_mean[member] = 0
+    # Two cells a turn halve the wait for each running sum; `max` lets those stay in registers.
+    for pair in range(max(n_cells >> 1, 1)):
+        even, odd = masses[2 * pair * width], masses[(2 * pair + 1) * width]
+        at = first + 2 * pair * stride
+        for member in range(TILE):
+            f_even = even * (f[at + member] - f[own + member])
+            f_odd = odd * (f[at + stride + member] - f[own + member])
+            g_even = g[at + member] - g[own + member]
+            g_odd = g[at + stride + member] - g[own + member]
+            f_mean[member] += f_even + f_odd
+            g_mean[member] += even * g_even + odd * g_odd
+            fg_mean[member] += f_even * g_even + f_odd * g_odd
 
 
 cdef inline double score_from_means(
@@ -175,23 +198,32 @@ cdef inline double least_divergence(double success, double failure, double shift
     """Bound KL(success + shift || success) from below.
 
     It is shift^2 times the integral of (1 - t) / variance(success + t shift) from 0 to 1, which
-    the two-point Gauss rule underestimates. The rule's nodes are (4 -+ 6^0.5) / 10, and its weights
-    (9 +- 6^0.5) / 36.
+    `gauss_bound` underestimates.
     """
-    cdef double near = 0.15505102572168217 * shift, far = 0.6449489742783178 * shift
+    cdef double near = NEAR_NODE * shift, far = FAR_NODE * shift
     near, far = (success + near) * (failure - near), (success + far) * (failure - far)
+    return gauss_bound(shift, near, far)
+
+
+cdef inline double gauss_bound(double shift, double near, double far) noexcept nogil:
+    """Return shift^2 times the two-point Gauss rule for the integral of (1 - t) / v(t).
+
+    `near` and `far` are v at the nodes, (4 -+ 6^0.5) / 10. The weights are (9 +- 6^0.5) / 36.
+    """
     return shift * shift * (0.3180413817439772 * far + 0.18195861825602283 * near) / (near * far)
 
 
 cdef double exact_information(Lanes lanes, Py_ssize_t member, double bound) noexcept nogil:
     """Return a member's MI: its `bound`, with the true KL in place of `least_divergence`.
 
-    Reads `reference_terms` and `shifts`, so its group must be the last that `score_tiles` scored.
+    Reads `reference_terms` and `shifts`, so its group must be the last that `score_group` scored.
     """
     cdef double success = lanes.engine.f_terms[lanes.reference_terms + member]
     cdef double failure = lanes.engine.failures[lanes.reference_terms + member]
-    cdef double shift = lanes.shifts[member]
-    cdef double divergence = (
+    cdef double divergence, shift = lanes.shifts[0, member]
+    if lanes.engine.n_terms[lanes.scored_group]:
+        return exact_answer_information(lanes, member, bound)
+    divergence = (
         (success + shift) * log1p(shift / success) + (failure - shift) * log1p(-shift / failure)
     )
     return max(0.0, bound - max(0.0, divergence - least_divergence(success, failure, shift)))

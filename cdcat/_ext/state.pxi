@@ -9,9 +9,10 @@ cdef class Source:
 
     cdef const int64_t[::1] required, targets, offsets
     cdef const double[::1] levels
+    cdef const double[:, ::1] chances
 
     def __init__(self, items):
-        self.required, self.targets, self.offsets, self.levels = items
+        self.required, self.targets, self.offsets, self.levels, self.chances = items
 
 
 @cython.final
@@ -23,7 +24,7 @@ cdef class Engine:
         Py_ssize_t zero, first_mass, first_mastery, work_size
         Source items
         const int64_t[::1] profiles, members, slots, member_starts, required, targets, cell_starts
-        const int64_t[::1] all_groups, split_cells, term_starts, strides, gap_starts
+        const int64_t[::1] all_groups, split_cells, term_starts, strides, gap_starts, n_terms
         const int64_t[:, ::1] ranked
         const int32_t[:, ::1] sums, pairs, singles
         const double[::1] f_terms, g_terms, f_factors, failures, gaps, sums_of_squares
@@ -48,6 +49,7 @@ cdef class Engine:
         self.first_mass = self.work_size - (tables.plan.size - tables.plan.first_mass)
         self.f_terms, self.g_terms, self.f_factors, self.failures = tables.terms
         self.term_starts, self.strides = tables.term_starts, tables.strides
+        self.n_terms = tables.n_terms
         self.ranked, self.ranked_gains = tables.ranked, tables.ranked_gains
         self.gains, self.slots = tables.gains, tables.slots
         self.gaps, self.gap_starts = tables.gaps, tables.gap_starts
@@ -125,8 +127,10 @@ cdef class Lanes:
         int64_t[::1] candidates, pool  # slots; groups that binary search keeps
         double[::1] scores, group_scores  # by candidate; by member of the group being visited
         double[::1] top_scores  # (n_best), from the highest down
-        double[::1] shifts  # left by `score_tiles` for `exact_information`, by member
-        Py_ssize_t reference_terms  # likewise: where the reference cell's terms begin
+        # Left by the last group scored, for `exact_information`.
+        double[:, ::1] shifts  # (sets of terms, members): E df
+        Py_ssize_t scored_group
+        Py_ssize_t reference_terms  # where the reference cell's terms begin
         bint dead_end, from_start_list  # whether the last choice passed the cap, or was listed
 
         bint counting  # whether there are `common.Counts`, which are these three arrays
@@ -145,7 +149,8 @@ cdef class Lanes:
         self.closed = np.empty((width, engine.n_items), dtype=np.uint8)
         self.candidates = np.empty(engine.n_items + 1, dtype=np.int64)
         self.scores = np.empty(engine.n_items + TILE)
-        self.shifts, self.group_scores = np.empty((2, engine.n_items + TILE))
+        self.group_scores = np.empty(engine.n_items + TILE)
+        self.shifts = np.empty((engine.likelihoods.shape[0], engine.n_items + TILE))
         self.seen = np.zeros(engine.n_items)
         self.pool = np.empty(engine.n_groups, dtype=np.int64)
         self.top_scores = np.empty(engine.n_best)

@@ -4,21 +4,30 @@ import hashlib
 import re
 from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property, lru_cache
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, NamedTuple
 from uuid import UUID
 
 import numpy as np
 
 from cdcat._bank.bank import ItemBank
+from cdcat._bank.codes import NO_ANSWER, RIGHT_OR_WRONG, Label, Scale
 from cdcat._engine.seeds import MAX_SEED, examinee_keys
 from cdcat._ext.common import Floats, Stream, uniform
 from cdcat._util.labelled import as_series, is_pandas
-from cdcat._util.options import as_list, is_missing, real_number, shown, unique_labels, whole_number
+from cdcat._util.options import (
+    as_label,
+    as_list,
+    is_missing,
+    real_number,
+    shown,
+    unique_labels,
+    whole_number,
+)
 from cdcat.errors import LimitError, SessionError
 
 MAX_ID_LENGTH = 256
-SKIPPED = -1  # an answer is 0, 1, this, or None while its item is pending
+SKIPPED = NO_ANSWER  # an answer is a code, this, or None while its item is pending
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 
 Steps = dict[str, int | None]  # the items offered, in order, with their answers
@@ -60,7 +69,7 @@ class Background(NamedTuple):
     """What is known of one examinee before the test."""
 
     prior: Floats | None
-    answers: dict[str, int]
+    answers: dict[str, Label]
     exclude: tuple[str, ...]
 
     def to_dict(self) -> dict[str, Any]:
@@ -84,33 +93,46 @@ def checked_background(
     if prior is not None:
         prior = bank.layout.space.distribution(prior, "prior", error=SessionError)
     exclude = as_list(exclude, "exclude", "item IDs", SessionError)
-    earlier = {known(item): correct for item, correct in _given_answers(answers)}
+    earlier = {}
+    for item, answer in _given_answers(answers):
+        scale = scale_of(bank, known(item))
+        earlier[item] = scale.labels[scale.code(answer, item, SessionError)]
     # Sorted, so that the same facts in any order give the same test, to the last bit.
     return Background(prior, dict(sorted(earlier.items())), tuple(sorted(set(map(known, exclude)))))
 
 
-def _given_answers(answers: Any) -> list[tuple[str, int]]:
+def _given_answers(answers: Any) -> list[tuple[str, object]]:
     if answers is None:
         return []
     answers = as_series(answers, "answers", SessionError)
     if is_pandas(answers) and answers.ndim == 1:
         answers = answers.dropna()
     elif not isinstance(answers, Mapping):
-        raise SessionError("answers must be a mapping or Series from item ID to right or wrong")
+        raise SessionError("answers must be a mapping or Series from item ID to answer")
     items = unique_labels(answers.keys(), "answers", SessionError)
     return [
-        (item, checked_answer(item, correct))
-        for item, (_, correct) in zip(items, answers.items(), strict=True)
-        if not is_missing(correct)
+        (item, answer)
+        for item, (_, answer) in zip(items, answers.items(), strict=True)
+        if not is_missing(answer)
     ]
 
 
-def checked_answer(item: object, correct: object) -> int:
-    if isinstance(correct, bool | np.bool_ | Real) and correct in (0, 1):
-        return int(correct == 1)
-    raise SessionError(
-        f"the answer to item {shown(item)} must be True, False, 1 or 0, not {shown(correct)}"
-    )
+def scale_of(bank: ItemBank, item: str) -> Scale:
+    """Return the answers that an item takes. A pilot item outside the bank is right or wrong."""
+    position = bank.positions.get(item)
+    return RIGHT_OR_WRONG if position is None else bank.scale_at(position)
+
+
+def checked_answer(bank: ItemBank, item: object, response: object, correct: object = None) -> int:
+    """Return the code of an answer, given either as a `response` or as `correct`."""
+    scale = scale_of(bank, as_label(item, "item", SessionError))
+    if correct is None:
+        return scale.code(response, item, SessionError)
+    if response is not None:
+        raise SessionError("give the answer or correct=, not both")
+    if len(scale) > 2:
+        raise SessionError(f"item {shown(item)} takes {scale}, which correct= cannot say")
+    return RIGHT_OR_WRONG.code(correct, item, SessionError)
 
 
 def checked_id(label: object, name: str) -> str:

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cdcat._bank.bank import ItemBank
+from cdcat._bank.profiles import attribute_bits
 from cdcat._ext.common import SLACK, Floats
 
 DEFAULT_CERTAINTY = 0.8
@@ -19,14 +20,25 @@ def count_evidence(
 ) -> tuple[Integers, Integers]:
     """Return the items answered, and those right, as examinees by attributes.
 
-    The last three arguments have one entry per answer of 0 or 1.
+    The last three arguments have one entry per answer, which is a code.
     """
-    counts = np.empty((len(bank.attributes), n_examinees, 2), dtype=np.int32)
-    bins = 2 * examinees + answers
-    for own, needed in zip(counts, bank.q.T == 1, strict=True):
-        own[:] = np.bincount(bins[needed[items]], minlength=own.size).reshape(-1, 2)
-    wrong, right = counts.T
-    return wrong + right, right
+    asked, right = bank.derived("evidence", lambda: _evidence_masks(bank))[
+        :, np.asarray(answers, dtype=np.int8), items
+    ]
+    counts = np.empty((2, n_examinees, len(bank.attributes)), dtype=np.int32)
+    for attribute, bit in enumerate(attribute_bits(len(bank.attributes)).tolist()):
+        for table, masks in zip(counts, (asked, right), strict=True):
+            table[:, attribute] = np.bincount(examinees[masks & bit != 0], minlength=n_examinees)
+    return counts[0], counts[1]
+
+
+def _evidence_masks(bank: ItemBank) -> Integers:
+    """Return, by code and item, the attributes that an answer bears on, and those it got right."""
+    masks = np.zeros((2, bank.n_answers.max(), len(bank)), dtype=np.int64)
+    masks[0, :2] = masks[1, 1] = bank.layout.masks
+    for position, item in bank.several.items():
+        masks[:, : len(item.scale), position] = item.evidence()
+    return masks.astype(np.min_scalar_type(-(2 ** len(bank.attributes))))
 
 
 def statuses(

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cdcat._bank.bank import MAX_ANSWER_CELLS, ItemBank
+from cdcat._bank.codes import NO_ANSWER, labelled_table
 from cdcat._bank.profiles import attribute_bits, to_matrix
 from cdcat._design.design import Design
 from cdcat._engine.batch import Progress, progress_bar
@@ -30,7 +31,8 @@ STOP_REASONS = tuple(reason.name.lower() for reason in Reason)
 class Result:
     """What `simulate` and `replay` return. Arrays have one row per examinee.
 
-    item_positions, answers: by step, the item's place in `bank.items` and 0 or 1; -1 after the end.
+    item_positions, answers: by step, the item's place in `bank.items` and the answer's in
+        `bank.answers(item)`, which is the score where there is one; -1 after the end.
     lengths: the number of items given.
     estimates, mastery, truth: by attribute, the diagnosis, its posterior probability of mastery,
         and the true profile (None if unknown).
@@ -177,18 +179,17 @@ class Result:
         return pd.DataFrame(self._retraced.posteriors(), self._index(), columns, copy=False)
 
     def responses(self) -> pd.DataFrame:
-        """Return the answers as examinees by items, with NaN where an item was not given."""
-        import pandas as pd
-
+        """Return the scores and options as examinees by items, with NaN for an item not given."""
         if len(self) * len(self.bank) > MAX_ANSWER_CELLS:
             raise LimitError(
                 f"a table of {len(self):,} examinees by {len(self.bank):,} items is past the limit "
                 f"of {MAX_ANSWER_CELLS:,} cells; item_positions and answers hold the same data"
             )
-        table = np.full((len(self), len(self.bank)), np.nan, dtype=np.float32)
+        table = np.full((len(self), len(self.bank)), NO_ANSWER, dtype=np.int8)
         rows, steps = np.nonzero(self.item_positions >= 0)
         table[rows, self.item_positions[rows, steps]] = self.answers[rows, steps]
-        return pd.DataFrame(table, self._index(), list(self.bank.items), copy=False)
+        scales = [self.bank.scale_at(position) for position in range(len(self.bank))]
+        return labelled_table(table, scales, self._index(), self.bank.items)
 
     def to_frame(self) -> pd.DataFrame:
         """Return one row per examinee: the diagnosis, its evidence, and how the test ended."""

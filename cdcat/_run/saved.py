@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterable
 from functools import lru_cache
+from string import ascii_lowercase, digits
 from typing import Any
 
 from cdcat._design.design import Design, require_design
@@ -33,7 +34,8 @@ _FIELDS: dict[str, Any] = {
     "exhausted": bool,
 }
 _OPTIONAL_FIELDS: dict[str, Any] = {"code": str, "set_aside": list}
-_SIGNS = {0: "0", 1: "1", SKIPPED: "-", None: "?"}
+_SIGNS: dict[int | None, str] = dict(enumerate(digits + ascii_lowercase))
+_SIGNS |= {SKIPPED: "-", None: "?"}
 _ANSWERS = {sign: answer for answer, sign in _SIGNS.items()}
 
 canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, NoReturn, Self
 import numpy as np
 
 from cdcat._bank.bank import ItemBank, require_bank
+from cdcat._bank.codes import Label
 from cdcat._bank.groups import warn_if_undiagnosable
 from cdcat._design.design import Design, require_design
 from cdcat._design.estimators import MLE
@@ -28,6 +29,7 @@ from cdcat._run.background import (
     checked_background,
     checked_id,
     examinee_key,
+    scale_of,
 )
 from cdcat._run.counts import ExposureCounts
 from cdcat._run.diagnosis import Diagnosis, default_certainty, measures_of
@@ -40,7 +42,10 @@ __all__ = ["Diagnosis", "Session", "Step"]
 
 
 class Step(NamedTuple):
-    """An item, its answer (None if skipped), and the estimate after it."""
+    """An item, whether it got full credit, the estimate after it, and its score or option.
+
+    `correct` and `answer` are None for a skip.
+    """
 
     item: str
     correct: bool | None
@@ -48,6 +53,7 @@ class Step(NamedTuple):
     profile: str
     probability: float
     mastery: dict[str, float]
+    answer: Label | None
 
 
 class Session:
@@ -89,10 +95,17 @@ class Session:
                 self._offer()
         return self._pending
 
-    def answer(self, item: object, correct: bool) -> None:
-        """Record whether the pending item was answered correctly."""
-        is_plain = correct is True or correct is False
-        self._close(item, int(correct) if is_plain else checked_answer(item, correct))
+    def answer(self, item: object, response: object = None, *, correct: object = None) -> None:
+        """Record the answer to the pending item: True or False, a score, or an option.
+
+        `correct` is another way to give right or wrong, for an item with two answers.
+        """
+        given = response if correct is None else correct if response is None else None
+        if (given is True or given is False) and not self.bank.several:  # the usual case, quickly
+            self._close(item, int(given))
+        else:
+            self._require_pending(item)
+            self._close(item, checked_answer(self.bank, item, response, correct))
 
     def skip(self, item: object) -> None:
         """Pass over the pending item. It tells nothing, but counts toward the test's length."""
@@ -123,7 +136,7 @@ class Session:
             evidence=dict(zip(mastery, evidence, strict=True)),
             tied_profiles=self._tied_profiles(),
             stop_reason=STOP_REASONS[reason] if reason and self._pending is None else None,
-            n_answered=answers.count(0) + answers.count(1),
+            n_answered=len(answers) - answers.count(SKIPPED) - answers.count(None),
             n_skipped=answers.count(SKIPPED),
             certainty=certainty,
             measures={name: float(values[0]) for name, values in measures.items()},
@@ -136,8 +149,10 @@ class Session:
             if answer is not None:
                 if scored := item not in self._pilot.members:
                     test.record(self.bank.position(item), answer)
-                correct = None if answer == SKIPPED else bool(answer)
-                history.append(Step(item, correct, scored, *self._estimate(test)))
+                scale = scale_of(self.bank, item)
+                label = None if answer == SKIPPED else scale.labels[answer]
+                correct = None if label is None else label == scale.key
+                history.append(Step(item, correct, scored, *self._estimate(test), label))
         return history
 
     @property
@@ -244,6 +259,13 @@ class Session:
         places = [bank.position(item, SessionError) for item in scored]
         if len(places) > design.max_items or not self._excluded.isdisjoint(steps):
             raise saved.damaged("it holds items that this test cannot have offered")
+        for item, answer in steps.items():
+            if answer is not None and answer > 1 and answer >= len(scale_of(bank, item)):
+                raise saved.damaged(f"it holds an answer that item {item!r} does not take")
+        self._earlier = {
+            item: scale_of(bank, item).labels.index(label)
+            for item, label in background.answers.items()
+        }
         failed = [bank.position(item, SessionError) for item in set_aside]
         self._test = self._fresh_test(places, failed)
         for item, place in zip(scored, places, strict=True):
@@ -251,13 +273,13 @@ class Session:
                 self._test.record(place, answer)
 
     def _fresh_test(self, given: Sequence[int] = (), set_aside: Sequence[int] = ()) -> LiveTest:
-        places, (prior, answers, _) = self._places, self._background
+        places, prior = self._places, self._background.prior
         closed = [places[item] for item in (*self._excluded, *self._pilot.items) if item in places]
         arrays = None if self.counts is None else self.counts.tally
         excluded = np.array(closed, dtype=np.int64) if closed else NO_ITEMS
         beginning = Beginning(self._key, arrays, prior, excluded, given, set_aside)
         test = live_test(self.bank, self.design, beginning)
-        for item, answer in answers.items():
+        for item, answer in self._earlier.items():
             if item not in self._pilot.members:
                 test.record(places[item], answer, False)
         return test
@@ -277,13 +299,17 @@ class Session:
             item = self._items[place]
         self._pending, self._steps[item] = item, None
 
-    def _close(self, item: object, answer: int) -> None:
+    def _require_pending(self, item: object) -> str:
         pending = self._pending
         if str(item) != pending:
             if str(item) in self._steps:
                 raise SessionError(f"item {item!r} has already been answered or skipped")
             waiting = "no item is pending" if pending is None else f"{pending!r} is pending"
             raise SessionError(f"item {item!r} was not offered: {waiting}")
+        return pending
+
+    def _close(self, item: object, answer: int) -> None:
+        pending = self._require_pending(item)
         if pending not in self._pilot.members:
             self._test.record(self._places[pending], answer)
         self._pending, self._steps[pending] = None, answer
@@ -298,8 +324,8 @@ class Session:
         """Return the items and answers that the diagnosis rests on, the earlier ones included."""
         scored = [
             (self._places[item], answer)
-            for item, answer in (self._background.answers | self._steps).items()
-            if answer in (0, 1) and item not in self._pilot.members
+            for item, answer in (self._earlier | self._steps).items()
+            if answer not in (None, SKIPPED) and item not in self._pilot.members
         ]
         items, answers = np.array(scored, dtype=np.intp).reshape(-1, 2).T
         return items, answers

@@ -173,6 +173,12 @@ def _items_in_order(source: ItemBank, bank: ItemBank) -> Items:
         if missing := set(bank.items) - set(source.items):
             raise DataError(f"true_bank has no item {min(missing)!r}")
         source = source.subset(bank.items)
+    for position in source.several.keys() | bank.several.keys():
+        if source.scale_at(position).labels != bank.scale_at(position).labels:
+            raise DataError(
+                f"item {bank.items[position]!r} takes {bank.scale_at(position)} in the bank, but "
+                f"{source.scale_at(position)} in true_bank; both need the same answers and key"
+            )
     return kernel_items(source)
 
 

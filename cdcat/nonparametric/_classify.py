@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cdcat._bank.bank import MAX_TABLE_CELLS, ItemBank
+from cdcat._bank.bank import ItemBank
+from cdcat._bank.distributions import MAX_TABLE_CELLS
 from cdcat._bank.ideal import (
     are_nearest,
     distance_blocks,

@@ -149,7 +149,7 @@ class Exam:
 
     def answer(self, examinee: Examinee, item: object, correct: bool) -> None:
         """Record an answer to the pending item. The same answer again changes nothing."""
-        self._close(examinee, item, checked_answer(item, correct))
+        self._close(examinee, item, checked_answer(self.bank, item, correct))
 
     def skip(self, examinee: Examinee, item: object) -> None:
         """Pass over the pending item, as `Session.skip` does."""

@@ -43,6 +43,9 @@ BANK_OPTIONS = {
 BACKGROUND = {"prior": PRIOR, "answers": {"I0": 1}, "exclude": ["I1"]}
 PILOT = {"pilot_items": ["new"], "pilot_rate": 0.1}
 LEVELS = [[0.1, 0.9], {"0": 0.1, "1": 0.9}, [0.1, 0.2, 0.3, 0.9]] * 2
+TABLE = pd.DataFrame({"0": [0.2, 0.4, 0.4], "1": [0.8, 0.1, 0.1]}, list("ABC"))
+STEPS = pd.DataFrame({"step": [1, 2], "A1": [1, 0], "A2": [0, 1]}, ["I0"] * 2)
+OPTIONS = pd.DataFrame({"option": list("ABC"), "key": [1, 0, 0], "A1": [1, 0, 0]}, ["I0"] * 3)
 EFFECTS = [[0.3, 0.3]] * 6
 PAPER = {"banks": 1, "examinees": 60}
 RUN = {"workers": 1, "progress": False}
@@ -121,6 +124,17 @@ CALLS = {
     "ItemBank.from_levels": {"q": Q, "levels": LEVELS, "model": "gdina"},
     "ItemBank.from_profiles": {"q": Q, "table": BANK.to_frame(), "metadata": Q_FRAME},
     "ItemBank.concat": {"banks": [BANK.subset(ITEMS[:3]), BANK.subset(ITEMS[3:])]},
+    "ItemBank.from_distributions": [
+        {"q": Q_FRAME[:1], "tables": {"I0": TABLE}, "keys": {"I0": "A"}},
+        {"q": OPTIONS, "tables": [TABLE]},
+    ],
+    "ItemBank.from_steps": {
+        "q": STEPS,
+        "levels": {"I0": [[0.1, 0.9]] * 2},
+        "model": [["dina"] * 2],
+    },
+    "ItemBank.answers": {"item": "I0"},
+    "ItemBank.distribution": {"item": "I0"},
     "ItemBank.position": {"item": "I0"},
     "ItemBank.probabilities": {"item": "I0"},
     "ItemBank.replace": BANK_OPTIONS,
@@ -259,6 +273,7 @@ INTERNAL = {
     *("papers.Reproduction", "study.Grid", "study.StudyResult"),
     *("nonparametric.Classification", "constraints.Quota", "errors.located"),
     *("parts.State", "parts.State.scores", "parts.State.uniform"),  # see tests/design/test_parts.py
+    *("ItemBank.item_at", "ItemBank.scale_at"),
     *("ItemBank.derived", "ItemBank.position(error)", "Session.resumed"),
     *(f"constraints.{kind}.quotas" for kind in ("AttributeMinimum", "ContentRange", "Enemies")),
 }
@@ -313,7 +328,7 @@ def use(made):
     repr(made)
     match made:
         case ItemBank():
-            made.to_frame(), made.fingerprint
+            made.right_or_wrong().to_frame(), made.fingerprint, made.chances
         case Design():
             cdcat.simulate(BANK, made, 5, seed=1), Design.from_dict(made.to_dict())
         case cdcat.parts.Index():

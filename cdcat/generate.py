@@ -9,11 +9,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cdcat._bank.bank import MAX_ANSWER_CELLS, ItemBank, require_bank
+from cdcat._bank.answers import Item, require_few_chances
+from cdcat._bank.bank import MAX_ANSWER_CELLS, ItemBank, bank_of, require_bank
+from cdcat._bank.codes import labelled_table
 from cdcat._bank.groups import kernel_items
 from cdcat._bank.layout import Layout
-from cdcat._bank.models import Floats, by_size, level_offsets, model_name, spanning_levels
+from cdcat._bank.models import MODELS, Floats, by_size, level_offsets, model_name, spanning_levels
 from cdcat._bank.profiles import MAX_ATTRIBUTES, Hierarchy, examinee_masks, to_masks, to_matrix
+from cdcat._bank.random_items import MOST_ANSWERS, random_options, random_steps
+from cdcat._bank.steps import joined_steps, step_layout
 from cdcat._engine.seeds import ProfileSampler, checked_seed, examinee_keys
 from cdcat._ext.common import draw_answers
 from cdcat._util.labelled import aligned, as_numbers, indexed
@@ -25,6 +29,8 @@ if TYPE_CHECKING:
 
 MAX_ITEMS = 10**6
 ROUNDING = 1e-12
+SEVERAL_MODELS = ("sequential", "mcdina")
+USUAL_ANSWERS = 4
 
 # The ranges of the lowest and the highest chance of success (Kaplan et al., 2015, Table 2).
 QUALITIES = {
@@ -47,14 +53,21 @@ def random_bank(
     density: float | None = None,
     hierarchy: Hierarchy | None = None,
     seed: int | None = None,
+    *,
+    n_answers: int = USUAL_ANSWERS,
+    step_model: ModelMix = "dina",
 ) -> ItemBank:
     """Return a bank of random items.
 
-    model: a name, a list of names to mix evenly, or a mapping from name to share.
+    model: a name, a list of names to mix evenly, or a mapping from name to share. Beside the
+        binary models, "sequential" gives partial-credit items, and "mcdina" multiple-choice items.
     quality: a name in `QUALITIES`, or the ranges of the lowest and the highest chance of success.
+        They apply to each step of a partial-credit item, and to the key of a multiple-choice item.
     max_required: items need 1 to this many attributes, equally often. The first items need one
         attribute each, so that the bank separates all profiles.
     density: instead, each item needs each attribute with this chance, and at least one.
+    n_answers: how many scores, counting 0, or how many options those two kinds of item have.
+    step_model: the binary models of the steps.
     """
     rng = _generator(seed, "bank")
     n_items, n_attributes = _checked_shape(n_items, n_attributes)
@@ -65,7 +78,7 @@ def random_bank(
         q[:n_attributes] = np.eye(n_attributes, dtype=bool)[:n_items]
     else:
         q = _bernoulli_q(rng, n_items, n_attributes, real_number(density, "density", 0.001, 1))
-    return _bank(rng, Layout(q, hierarchy=hierarchy), model, quality)
+    return _bank(rng, Layout(q, hierarchy=hierarchy), model, quality, n_answers, step_model)
 
 
 def kaplan_bank(
@@ -154,7 +167,8 @@ def random_examinees(
 def random_responses(bank: ItemBank, examinees: Any, seed: int | None = None) -> pd.DataFrame:
     """Return every examinee's answer to every item: those that `simulate` draws with this seed.
 
-    `examinees` is a number to draw from the prior, or their profiles.
+    `examinees` is a number to draw from the prior, or their profiles. An answer is a score, or the
+    label of an option.
     """
     import pandas as pd
 
@@ -170,7 +184,13 @@ def random_responses(bank: ItemBank, examinees: Any, seed: int | None = None) ->
         answers[rows] = draw_answers(
             kernel_items(bank), keys[rows, None], truth[rows, None], np.arange(len(bank))
         )
-    return pd.DataFrame(answers, columns=list(bank.items)).rename_axis("examinee")
+    table = pd.DataFrame(answers, columns=list(bank.items)).rename_axis("examinee")
+    chosen = [position for position, item in bank.several.items() if item.scale.has_options]
+    if not chosen:
+        return table
+    items, scales = [bank.items[at] for at in chosen], [bank.scale_at(at) for at in chosen]
+    options = labelled_table(answers[:, chosen], scales, table.index, items)
+    return pd.concat([table.drop(columns=items), options], axis=1)[list(bank.items)]
 
 
 def _correlation_root(correlation: Any, attributes: Sequence[str]) -> Floats:
@@ -220,7 +240,40 @@ def _bernoulli_q(
     return q
 
 
-def _bank(rng: np.random.Generator, layout: Layout, mix: ModelMix, quality: Quality) -> ItemBank:
+def _bank(
+    rng: np.random.Generator,
+    layout: Layout,
+    mix: ModelMix,
+    quality: Quality,
+    n_answers: int = USUAL_ANSWERS,
+    step_model: ModelMix = "dina",
+) -> ItemBank:
+    n_answers = whole_number(n_answers, "n_answers", 2, MOST_ANSWERS)
+    step_shares = _model_shares(step_model, "step_model", MODELS)
+    low, high = _extremes(rng, quality, len(layout.items))
+    models = _mixed_models(rng, *_model_shares(mix), len(layout.items))
+    stepped, chosen = (np.flatnonzero(np.array(models) == name) for name in SEVERAL_MODELS)
+    stand_ins = tuple("dina" if model in SEVERAL_MODELS else model for model in models)
+    binary = _binary_bank(rng, layout, stand_ins, low, high)
+    if stand_ins == models:
+        return binary
+
+    require_few_chances(n_answers, level_offsets(layout, models)[-1])
+    options = random_options(rng, layout, chosen, n_answers, low, high)
+    several: dict[int, Item] = dict(zip(chosen.tolist(), options, strict=True))
+    if rows := random_steps(rng, layout, stepped, n_answers - 1):
+        own = Layout(layout.q[stepped], None, layout.attributes, layout.space.hierarchy)
+        n_steps = len(rows) * (n_answers - 1)
+        step_models = _mixed_models(rng, *step_shares, n_steps)
+        extremes = _extremes(rng, quality, n_steps)
+        steps = _binary_bank(rng, step_layout(own, rows), step_models, *extremes)
+        joined = joined_steps(rows, map(steps.item_at, range(n_steps)))  # type: ignore[arg-type]
+        several |= zip(stepped.tolist(), joined, strict=True)
+    return bank_of(layout, [several.get(at) or binary.item_at(at) for at in range(len(binary))], {})
+
+
+def _extremes(rng: np.random.Generator, quality: Quality, size: int) -> tuple[Floats, Floats]:
+    """Draw the lowest and the highest chance of success of so many items."""
     if isinstance(quality, str):
         quality = QUALITIES[one_of(quality, "quality", QUALITIES, BankError)]
     ranges = as_numbers(quality, "quality")
@@ -231,8 +284,13 @@ def _bank(rng: np.random.Generator, layout: Layout, mix: ModelMix, quality: Qual
         raise BankError(
             "quality must be two ranges of probabilities, as ((0.05, 0.25), (0.75, 0.95))"
         )
-    low, high = (rng.uniform(start, end, len(layout.items)) for start, end in ranges)
-    models = _mixed_models(rng, mix, len(layout.items))
+    low, high = (rng.uniform(start, end, size) for start, end in ranges)
+    return low, high
+
+
+def _binary_bank(
+    rng: np.random.Generator, layout: Layout, models: tuple[str, ...], low: Floats, high: Floats
+) -> ItemBank:
     additive = [model.replace("gdina", "acdm") for model in models]
     levels, offsets = spanning_levels(layout, additive, low, high), level_offsets(layout, models)
     for n_required, items in by_size(layout, np.array(models) == "gdina"):
@@ -246,18 +304,21 @@ def _bank(rng: np.random.Generator, layout: Layout, mix: ModelMix, quality: Qual
     return ItemBank(layout, models, levels, {})
 
 
-def _mixed_models(rng: np.random.Generator, mix: ModelMix, n_items: int) -> tuple[str, ...]:
-    names, shares = _model_shares(mix)
+def _mixed_models(
+    rng: np.random.Generator, names: NDArray[np.object_], shares: Floats, n_items: int
+) -> tuple[str, ...]:
     counts = np.diff(np.r_[0, (shares.cumsum() / shares.sum() * n_items).round()]).astype(int)
     return tuple(rng.permutation(names.repeat(counts)).tolist())
 
 
-def _model_shares(mix: ModelMix) -> tuple[NDArray[np.object_], Floats]:
+def _model_shares(
+    mix: ModelMix, what: str = "model", known: Sequence[str] = (*MODELS, *SEVERAL_MODELS)
+) -> tuple[NDArray[np.object_], Floats]:
     listed = (
         list(mix) if isinstance(mix, Sequence | Mapping) and not isinstance(mix, str) else [mix]
     )
-    names = [model_name(name) for name in listed]
-    shares = as_numbers(mix, "model") if isinstance(mix, Mapping) else np.ones(len(names))
+    names = [model_name(name, what, known) for name in listed]
+    shares = as_numbers(mix, what) if isinstance(mix, Mapping) else np.ones(len(names))
     if shares.ndim != 1 or not (np.isfinite(shares) & (shares >= 0)).all() or not shares.any():
-        raise BankError(f"model must name models, with positive shares if any, not {shown(mix)}")
+        raise BankError(f"{what} must name models, with positive shares if any, not {shown(mix)}")
     return np.array(names, dtype=object), shares

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import cdcat
-from cdcat.generate import kaplan_bank, random_bank, random_examinees, sun_bank
+from cdcat.generate import kaplan_bank, random_bank, random_examinees, random_responses, sun_bank
 
 
 def test_kaplans_bank():
@@ -58,6 +58,10 @@ def test_examinees_follow_rates_distributions_and_hierarchies():
         {"quality": "HD"},
         {"quality": (0.1, 0.9)},
         {"density": 0},
+        {"model": "mcdina", "n_answers": 27},
+        {"model": "sequential", "n_answers": 1},
+        {"model": "sequential", "step_model": "mcdina"},
+        {"model": "sequential", "n_attributes": 20, "density": 1},
         {"n_items": 10**9},
         {"n_attributes": 30},
     ],
@@ -92,3 +96,71 @@ def test_a_matrix_of_correlations_is_matched_by_label():
 def test_a_matrix_that_holds_no_correlations_is_refused(matrix, message):
     with pytest.raises(cdcat.DataError, match=message):
         random_examinees(random_bank(9, 3, seed=1), 5, matrix)
+
+
+CHAIN = [("A3", "A1"), ("A1", "A2")]
+
+
+def test_a_bank_of_binary_models_is_that_of_the_first_release():
+    bank = random_bank(30, 4, ["dina", "gdina", "llm"], hierarchy=CHAIN, seed=1)
+    assert bank.fingerprint == "88942bb88b061a111266a114b15f1c96"
+
+
+@pytest.mark.parametrize("hierarchy", [None, CHAIN])
+@pytest.mark.parametrize("n_answers", [2, 3, 4, 6])
+def test_items_with_several_answers_are_monotone_and_separate_all_profiles(n_answers, hierarchy):
+    mix = {"sequential": 2, "mcdina": 2, "acdm": 1}
+    options = {"n_answers": n_answers, "step_model": ["dina", "gdina"], "hierarchy": hierarchy}
+    bank = random_bank(50, 4, mix, max_required=4, seed=n_answers, **options)
+    assert bank == random_bank(50, 4, mix, max_required=4, seed=n_answers, **options)
+    assert [len(bank.answers(item)) for item in bank.items] == [
+        2 if model == "acdm" else n_answers for model in bank.models
+    ]
+    assert bank.models.count("mcdina") == 20
+    profiles = naive.profile_matrix(bank)
+    lower, higher = np.nonzero((profiles[:, None] <= profiles).all(axis=2))
+    for item, model in zip(bank.items, bank.models, strict=True):
+        table = bank.distribution(item).loc[list(bank.answers(item))].to_numpy()
+        np.testing.assert_allclose(table.sum(axis=0), 1)
+        at_least = table[::-1].cumsum(axis=0)[: 1 if model == "mcdina" else None]
+        assert (at_least[:, higher] >= at_least[:, lower] - 1e-12).all()
+    assert cdcat.check_bank(bank.subset(bank.items[:4]), None).inseparable == []
+
+
+@pytest.mark.parametrize("hierarchy", [None, CHAIN])
+def test_each_coded_distractor_draws_those_who_have_just_its_attributes(hierarchy):
+    quality = ((0.1, 0.1), (0.8, 0.8))
+    bank = random_bank(60, 4, "mcdina", quality, hierarchy=hierarchy, seed=1)
+    dina = cdcat.ItemBank.dina(bank.q, 0.1, 0.2, hierarchy=hierarchy)
+    np.testing.assert_allclose(bank.success, dina.success)
+    q, profiles = bank.q_frame(), naive.profile_matrix(bank)
+    assert set(q["option"][q["key"] == 1]) == set("ABCD")
+    coded = q[(q["key"] == 0) & q[list(bank.attributes)].any(axis=1)]
+    assert len(coded) > 50
+    for item, (option, _, *row) in zip(coded.index, coded.to_numpy(), strict=True):
+        is_just_so = (profiles * bank.q[bank.position(item)] == row).all(axis=1)
+        assert is_just_so.any()
+        chances = bank.distribution(item).loc[option][is_just_so]
+        np.testing.assert_allclose(chances, 0.9 * (0.8 + 0.2 / 3))
+
+
+def test_steps_have_the_quality_asked_for_and_take_prerequisites_first():
+    quality = ((0.1, 0.1), (0.8, 0.8))
+    bank = random_bank(60, 3, "sequential", quality, hierarchy=CHAIN, seed=1)
+    for item, row in zip(bank.items, bank.q, strict=True):
+        table = bank.distribution(item)
+        np.testing.assert_allclose(table["111"], [0.2, 0.16, 0.128, 0.512])
+        np.testing.assert_allclose(table["000"], [0.9, 0.09, 0.009, 0.001])
+        if row.all():
+            steps = bank.q_frame().loc[item].to_numpy().tolist()
+            assert steps == [[1, 0, 0, 1], [2, 1, 0, 0], [3, 0, 1, 0]]
+    assert bank.q.all(axis=1).any()
+
+
+def test_responses_are_the_scores_and_options_of_a_simulation():
+    bank = random_bank(12, 3, ["sequential", "mcdina", "dina"], seed=1)
+    responses = random_responses(bank, 300, seed=2)
+    simulated = cdcat.simulate(bank, cdcat.Design(max_items=12), 300, seed=2).responses()
+    pd.testing.assert_frame_equal(responses, simulated, check_dtype=False)
+    for item in bank.items:
+        assert set(responses[item]) == set(bank.answers(item))

@@ -28,7 +28,7 @@ from cdcat._bank.models import Floats
 from cdcat._bank.profiles import Hierarchy, to_label
 from cdcat._bank.retired import retired_items
 from cdcat._bank.steps import items_from_steps
-from cdcat._bank.structure import structure_of
+from cdcat._bank.structure import Structure, rows_of, structure_frame, structure_of
 from cdcat._util.labelled import aligned, axis_labels, indexed, read_only
 from cdcat._util.options import ErrorType, as_label, as_list, shown, suggestion, unique_labels
 from cdcat.errors import BankError
@@ -352,6 +352,11 @@ class ItemBank:
 
     def scale_at(self, position: int) -> Scale:
         return self.several[position].scale if position in self.several else RIGHT_OR_WRONG
+
+    def q_frame(self) -> pd.DataFrame:
+        """Return the Q-matrix as a DataFrame, with a row for each step or option of an item."""
+        rows = tuple(rows_of(self.item_at(position)) for position in range(len(self)))
+        return structure_frame(Structure(self.layout, rows))
 
     def to_frame(self) -> pd.DataFrame:
         """Return the table of items by profile strings that `from_profiles` takes."""

@@ -48,7 +48,7 @@ def _item(layout: Layout, position: int, rows: Rows, table: Any, key: object) ->
     if len(codes) != len(scale) or set(codes) != set(range(len(scale))):
         wanted = some(scale.listed)
         raise BankError(f"{name} needs one row for each of {wanted}, not {some(frame.index)}")
-    values = _distributions(as_numbers(frame, name)[np.argsort(np.array(codes))], name)
+    values = checked_distributions(as_numbers(frame, name)[np.argsort(np.array(codes))], name)
     profiles = _profiles(layout, required, list(frame.columns), name)
 
     if rows.scale.has_options:
@@ -114,7 +114,7 @@ def _as_number(label: object) -> object:
     return int(label) if isinstance(label, str) and label.isdecimal() and len(label) < 9 else label
 
 
-def _distributions(values: Floats, name: str) -> Floats:
+def checked_distributions(values: Floats, name: str) -> Floats:
     is_invalid = ~((values >= 0) & (values <= 1))
     if is_invalid.any():
         raise BankError(f"{name} holds {values[is_invalid][0]:.10g}, which is not in [0, 1]")

@@ -44,10 +44,10 @@ LINKS: dict[str, tuple[Callable[[Floats], Floats], Callable[[Floats], Floats]]] 
 }
 
 
-def model_name(name: object, what: str = "model") -> str:
+def model_name(name: object, what: str = "model", known: Sequence[str] = MODELS) -> str:
     """Return the model that a name stands for. "A-CDM" and "acdm" are the same."""
     plain = name.replace("-", "").strip() if isinstance(name, str) else name
-    return one_of(plain, what, MODELS, BankError)
+    return one_of(plain, what, known, BankError)
 
 
 def model_names(model: Any, items: Sequence[str]) -> tuple[str, ...]:

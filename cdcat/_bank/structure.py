@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cdcat._bank.answers import Item, Options, Steps
 from cdcat._bank.codes import RIGHT_OR_WRONG, Scale
 from cdcat._bank.layout import STRUCTURE_COLUMNS, Layout
 from cdcat._bank.profiles import Hierarchy, to_masks, to_matrix
@@ -58,6 +59,15 @@ def structure_of(
     masks = to_masks(matrix[:, order].astype(np.int8))
     own = ((item, rows_by_item[item]) for item in layout.items)
     return Structure(layout, tuple(_rows(item, marks[at], masks[at].tolist()) for item, at in own))
+
+
+def rows_of(item: Item) -> Rows:
+    """Return an item's rows. One that has neither steps nor coded options has a single row."""
+    if isinstance(item, Steps):
+        return Rows(item.scale, tuple(step.required for step in item.steps))
+    if isinstance(item, Options):
+        return Rows(item.scale, item.coding)
+    return Rows(RIGHT_OR_WRONG, (item.required,))
 
 
 def structure_frame(structure: Structure) -> Any:

@@ -24,6 +24,8 @@ BANK_OPTIONS = {
     "attributes": "n_attributes",
     "model": "model",
     "quality": "quality",
+    "answers": "n_answers",
+    "step_model": "step_model",
 }
 
 
@@ -33,7 +35,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--paper", choices=[name for name in GENERATORS if name], help="follow this paper's design")
     add("--items", type=int, metavar="N", help="default: 300")
     add("--attributes", type=int, metavar="K", help="default: 5")
-    add("--model", metavar="NAME[,NAME]", help=f"{', '.join(MODELS)} (default: dina)")
+    models = ", ".join([*MODELS, *generate.SEVERAL_MODELS])
+    add("--model", metavar="NAME[,NAME]", help=f"{models} (default: dina)")
+    add(
+        "--answers",
+        type=int,
+        metavar="N",
+        help="the scores of a sequential item, counting 0, and the options of an mcdina item "
+        f"(default: {generate.USUAL_ANSWERS})",
+    )
+    add("--step-model", metavar="NAME[,NAME]", help="of a sequential item's steps (default: dina)")
     add("--quality", help=f"{', '.join(generate.QUALITIES)} (default: guess and slip 0.05 to 0.25)")
     add("--q", metavar="FILE.csv", help="also write the Q-matrix")
     add("--responses", metavar="FILE.csv", help="also write examinees' answers to every item")
@@ -51,18 +62,19 @@ def run(args: argparse.Namespace) -> None:
     for flag, keyword in BANK_OPTIONS.items():
         if getattr(args, flag) is not None:
             if keyword not in signature(generator).parameters:
-                raise BankError(f"the design of {args.paper} fixes --{flag}")
+                raise BankError(f"the design of {args.paper} fixes --{flag.replace('_', '-')}")
             options[keyword] = getattr(args, flag)
-    if "," in options.get("model", ""):
-        options["model"] = options["model"].split(",")
+    for keyword in ("model", "step_model"):
+        if "," in options.get(keyword, ""):
+            options[keyword] = options[keyword].split(",")
     bank = generator(**options, seed=seed)
+    if args.answers not in (None, bank.n_answers.max()):
+        raise BankError(f"--answers needs --model {' or '.join(generate.SEVERAL_MODELS)}")
+    if args.step_model and "sequential" not in bank.models:
+        raise BankError("--step-model needs --model sequential, with 3 answers or more")
     tables = {}
     if args.q:
-        import pandas as pd
-
-        tables[args.q] = pd.DataFrame(
-            bank.q, pd.Index(bank.items, name="item"), list(bank.attributes)
-        )
+        tables[args.q] = bank.q_frame()
     if args.responses:
         # Under the same seed, `cdcat simulate` would meet these very examinees and answers.
         pilot_seed = int(np.random.default_rng([seed, *b"pilot"]).integers(2**63))

@@ -62,7 +62,7 @@ def test_json_needs_no_pandas():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "version 2.*upgrade"),
+        ({"version": 3}, "version 3.*upgrade"),
         ({"format": "other"}, "not a bank"),
         ({"priors": {}}, "unknown fields: 'priors'"),
         ({"items": [{"id": "a"}]}, "item number 1 needs a field 'model'"),

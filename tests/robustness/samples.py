@@ -156,7 +156,8 @@ CALLS = {
     "files.write_text": {"path": "out.txt", "text": "text"},
     "generate.random_bank": {
         "n_items": 6,
-        "model": {"dina": 1, "gdina": 2},
+        "model": {"dina": 1, "gdina": 2, "sequential": 2, "mcdina": 1},
+        "step_model": ["dina", "acdm"],
         "quality": [[0.1, 0.2], [0.8, 0.9]],
         "hierarchy": HIERARCHY,
     },

@@ -5,14 +5,17 @@ from collections import Counter
 
 import pandas as pd
 
+from cdcat._bank.bank import ItemBank
 from cdcat._bank.models import MODELS
 from cdcat.calibration import calibrate
 from cdcat.cli import _designs, _reading
 from cdcat.cli._output import print_json, print_table
 from cdcat.cli._paths import check_outputs
+from cdcat.errors import DataError
 from cdcat.files import write_bank, write_csv
 from cdcat.files._banks import load_bank
 from cdcat.files._q import answered_items, load_q
+from cdcat.files._source import Source
 
 PASSED_ON = ("method", "starts", "seed", "max_iterations", "threads", "hierarchy")
 
@@ -50,7 +53,7 @@ def run(args: argparse.Namespace) -> None:
     check_outputs([args.responses, args.q or args.q_file, args.fixed, args.key], outputs)
     source = _reading.open_source(args.responses, args)
     q = load_q(source.beside(args.q or args.q_file), args.attributes)
-    fixed = load_bank(source.beside(args.fixed)) if args.fixed else None
+    fixed = _fixed_bank(source.beside(args.fixed), args) if args.fixed else None
     items = args.items or answered_items(q, fixed.items if fixed else ())
     responses = _reading.load_responses(source, items, args)
     _reading.report(source)
@@ -93,3 +96,15 @@ def run(args: argparse.Namespace) -> None:
     print(f"\nItems: {', '.join(f'{count:,} {model}' for model, count in counts)}.")
     if not args.out:
         print("The bank was not saved: add --out BANK.json.")
+
+
+def _fixed_bank(source: Source, args: argparse.Namespace) -> ItemBank:
+    try:
+        return load_bank(source, attributes=args.attributes)
+    except DataError as error:
+        if "model=" not in str(error) and " q=" not in str(error):
+            raise
+        raise DataError(
+            f"{args.fixed}: a fixed bank's file must hold its own attributes and a column 'model', "
+            "since --q and --model describe the new items"
+        ) from None

@@ -58,7 +58,7 @@ def id_columns(
 
 def refuse_unused_ids(left_out: Mapping[int, Column], request: Request) -> None:
     """Refuse to number the examinees while a column that may name them is left out."""
-    for place, column in left_out.items():
+    for place, column in sorted(left_out.items(), key=lambda pair: -len(pair[1].texts)):
         is_varied = 1 < len(column.texts) >= len(column) / MOST_ATTEMPTS
         if is_varied and (place == 0 or any(map(is_word, column.texts))):
             raise DataError(

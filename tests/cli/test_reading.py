@@ -166,6 +166,7 @@ def test_codes_may_hold_minus_signs_and_commas(command):
         ("prepare r_9.csv --codes 9=2,-99=0", "should look like 9=none"),
         ("prepare r_9.csv --columns id", "should look like examinee="),
         ("prepare r_9.csv --columns 'examinee=a key= b'", "no column 'a key= b'"),
+        ("calibrate r_three.csv q_long.csv --fixed bank_retired.csv", "a column 'model', since"),
         ("prepare r_9.csv --sheet A", "only an .xlsx workbook takes --sheet"),
         ("prepare r_three.csv --out r_three.csv", "would be overwritten"),
         ("prepare r_abcd.csv --key q_text.csv --out q_text.csv", "would be overwritten"),

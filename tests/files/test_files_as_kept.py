@@ -304,3 +304,20 @@ def test_a_few_names_in_another_code_page_are_never_garbled(tmp_path, page, name
     with pytest.raises(CdcatError, match=r"looks like code page .*encoding="):
         read_responses(path)
     assert list(read_responses(path, encoding=page).index) == everyone
+
+
+def test_an_attribute_that_no_item_needs_is_named():
+    with pytest.raises(CdcatError, match="'fractions'"):
+        cdcat.calibrate("unmeasured_r.csv", "unmeasured_q.csv")
+
+
+@pytest.mark.parametrize("library", ["pandas.DataFrame", "polars.DataFrame", "pyarrow.table"])
+def test_frames_of_any_library_take_the_layouts_and_options_of_files(library):
+    module, name = library.split(".")
+    frame = getattr(pytest.importorskip(module), name)
+    q = read_q(frame({"item": list(THREE), "skills": [["add"], ["carry"], SKILLS]}))
+    assert (list(q.columns), rows(q)) == (SKILLS, THREE)
+    log = frame({"who": ["a", "a", "b", "a"], "item": [7, 8, 8, 7], "choice": ["c", "D", "9", "b"]})
+    key = frame({"item": [8, 7], "key": ["D", "B"]})
+    options = {"columns": {"examinee": "who"}, "codes": {9: None}, "attempt": "last"}
+    assert rows(read_responses(log, key=key, **options)) == {"a": [1, 1], "b": [None, None]}

@@ -1,7 +1,10 @@
 """Bytes as text: Unicode and Windows-1252 are read, and other code pages must be named."""
 
+import codecs
 import io
 import re
+from collections import deque
+from functools import partial
 from itertools import islice
 
 from cdcat._util.options import shown
@@ -22,6 +25,11 @@ SAMPLE_LINES = 20_000
 
 def decoded(data: bytes, encoding: str | None = None) -> str:
     """Return the text of a file. `encoding` is its code page, if it is not in Unicode."""
+    return in_utf8(data, encoding).decode()
+
+
+def in_utf8(data: bytes, encoding: str | None = None) -> bytes:
+    """Return what `decoded` does, as UTF-8. A large file that already is so is not copied."""
     import chardet
 
     telling = data if b"\0" in data else _foreign_words(data)
@@ -33,12 +41,16 @@ def decoded(data: bytes, encoding: str | None = None) -> str:
         include_encodings=(*UNICODE, WESTERN, *OTHER_PAGES),
     )
     page = ranking[0]["encoding"]
-    if telling and page in UNICODE:
+    if page in UNICODE and (telling or (encoding is None and data.isascii())):
         encoding = page
     elif telling and encoding is None:
         _require_western(telling, {one["encoding"]: one["confidence"] for one in ranking})
     try:
-        return data.decode(encoding or WESTERN)
+        if encoding not in ("utf-8", "utf-8-sig"):
+            return data.decode(encoding or WESTERN).encode("utf-8", "backslashreplace")
+        blocks = iter(partial(io.BytesIO(data).read, 2**18), b"")
+        deque(codecs.iterdecode(blocks, "utf-8"), maxlen=0)  # raises if it is not UTF-8 throughout
+        return data.removeprefix(codecs.BOM_UTF8)
     except UnicodeError:
         raise DataError(
             f"the text is not in {encoding or WESTERN}; save it as CSV UTF-8, or name its code "

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
-from cdcat._util.decoding import decoded
+from cdcat._util.decoding import in_utf8
 from cdcat._util.disk import as_path, is_path, naming, read_bytes
 from cdcat._util.options import shown, some
 from cdcat.errors import DataError
@@ -57,9 +57,7 @@ class Source:
         if data.startswith(ZIP_SIGNATURE):
             return sheet_rows(data, self._sheet(kind), kind, self._sheet_option.format(kind=kind))
         self._refuse_sheet(kind)
-        if data.isascii() and 0 not in data and self._encoding is None:
-            return Text(data)  # this is UTF-8 already, and may be too large to copy twice
-        return Text(decoded(data, self._encoding).encode("utf-8", "backslashreplace"))
+        return Text(in_utf8(data, self._encoding))
 
     def _sheet(self, kind: str) -> str | None:
         return self._sheets.get(kind, self._sheets.get(FIRST))

@@ -124,6 +124,7 @@ def test_short_western_files_are_not_garbled(tmp_path, name):
     [
         (b"", "empty"),
         (b"id,I1,I2\n", "no rows"),
+        ("id,I1\nZoë Müller,1\nJosé,".encode() + b"\xe9\n", "not in utf-8"),
         (b"id,I1,I2\nann,1,0\nbo,1", "row 3 has 2 cells"),
         (b"id,I1,I2\nann,1,0\nbo,1,0,1\n", "row 3 has 4 cells"),
         (b'id,I1,I2\nann,1,0\n"bo,1,0\ncy,1,1\n', "row 3 .* quotation marks"),

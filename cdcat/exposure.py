@@ -89,11 +89,9 @@ class RestrictiveThreshold(_Weighted):
 
 
 @dataclass(frozen=True)
-class StratifiedDynamicBinarySearch(Exposure):
-    """SDBS (Zheng and Wang, 2017): DBS in `strata` stages, the least discriminating items first."""
+class _InStages(Exposure):
+    """A method that goes through `strata` parts of the bank, the least discriminating first."""
 
-    name = "sdbs"
-    random_start = True
     strata: int = 5
 
     def __post_init__(self) -> None:
@@ -102,6 +100,14 @@ class StratifiedDynamicBinarySearch(Exposure):
     def check_bank(self, bank: ItemBank) -> None:
         if self.strata > len(bank):
             raise DesignError(f"strata is {self.strata}, but the bank has {len(bank)} items")
+
+
+@dataclass(frozen=True)
+class StratifiedDynamicBinarySearch(_InStages):
+    """SDBS (Zheng and Wang, 2017): DBS within the present stage's stratum."""
+
+    name = "sdbs"
+    random_start = True
 
     def rescore(self, state: State, scores: Floats) -> Floats:
         return _evenly(_most_even_splits(state, _in_stratum(state, self.strata)))
@@ -140,11 +146,10 @@ class DynamicBinarySearch(Exposure):
 
 
 @dataclass(frozen=True)
-class Stratified(StratifiedDynamicBinarySearch):
+class Stratified(_InStages):
     """After Chang and Ying (1999): SDBS's strata and stages, with the most informative item."""
 
     name = "stratified"
-    random_start = False
 
     def rescore(self, state: State, scores: Floats) -> Floats:
         return np.where(_in_stratum(state, self.strata), scores, -np.inf)
@@ -204,8 +209,7 @@ class SympsonHetter(Online):
         return scores
 
     def admits(self, tally: Tally, item: int, draw: float) -> bool:
-        is_below_rate = tally.given[item] + TIE < self.rate * tally.n_examinees
-        return bool(is_below_rate and draw * tally.selections[item] < self._allowance(tally, item))
+        return bool(draw * tally.selections[item] < self._allowance(tally, item))
 
     def _allowance(self, tally: Tally, item: int) -> float:
         """Return how often the lottery aims to have given an item by now."""

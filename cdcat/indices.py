@@ -19,6 +19,7 @@ from cdcat._bank.pairs import all_pairs, neighbours
 from cdcat._bank.two_parameter import two_parameter_items
 from cdcat._design.fields import Counts, counts_by_label, frozen_counts
 from cdcat._design.naming import IndexLike, as_index, checked_index
+from cdcat._design.returned import lifted
 from cdcat._ext.common import Floats, IndexCode, Ints
 from cdcat._util.options import shown, whole_number
 from cdcat.errors import DesignError
@@ -306,7 +307,7 @@ class Balanced(_Combined):
         shortfalls = np.maximum(minima - q[state.items].sum(axis=1), 0) / np.maximum(minima, 1)
         if not shortfalls.any():
             return plain
-        balanced = plain.copy()
+        balanced = lifted(plain)
         for shortfall, needs_it in zip(shortfalls.T, q.T == 1, strict=True):
             balanced[:, needs_it] *= shortfall[:, None]
         return np.where(((balanced > 0) & state.open).any(axis=1, keepdims=True), balanced, plain)
@@ -345,7 +346,8 @@ class DualObjective(_Combined):
     def scores(self, state: State) -> Floats:
         items = two_parameter_items(state.bank, self.discrimination, self.difficulty)
         theta, _ = items.ability(state.items, state.answers)
-        return state.scores(self.index) * items.information(theta, 3 / max(state.step, 1) ** 0.5)
+        radius = 3 / max(state.step, 1) ** 0.5
+        return lifted(state.scores(self.index)) * items.information(theta, radius)
 
     def measures(
         self, bank: ItemBank, items: NDArray[np.integer], answers: NDArray[np.integer]

@@ -77,7 +77,8 @@ class Index(Part):
     ) -> dict[str, Floats]:
         """Return further numbers to report with each diagnosis, by name, with one value per test.
 
-        `items` and `answers` are tests by steps, as in `State`, with -1 past a test's end.
+        `items` and `answers` are tests by steps, as in `State`, with -1 past a test's end. In a
+        live test they are all that the diagnosis rests on: earlier answers too, but no skips.
         """
         return {}
 

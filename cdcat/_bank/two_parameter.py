@@ -15,14 +15,19 @@ LARGEST_PARAMETER = 20  # past this, a column is on another scale than a standar
 class TwoParameterItems:
     def __init__(self, discrimination: Floats, difficulty: Floats) -> None:
         self.discrimination, self.difficulty = discrimination, difficulty
-        logits = self._logits(ABILITIES).T
-        # By answer, item and ability. The last table, which an answer of -1 finds, adds nothing.
-        self._log_likelihoods = -np.logaddexp(0, [logits, -logits, np.full_like(logits, -np.inf)])
+        # By answer, item and ability. An item's rows take memory only once it has been given.
+        # The last table, which an answer of -1 finds, stays 0.
+        self._log_likelihoods = np.zeros((3, len(difficulty), len(ABILITIES)))
+        self._is_filled = np.zeros(len(difficulty), dtype=bool)
 
     def ability(
         self, items: NDArray[np.integer], answers: NDArray[np.integer]
     ) -> tuple[Floats, Floats]:
         """Return each test's posterior mean of θ and its spread, under a standard normal prior."""
+        new = np.unique(items[~self._is_filled[items]])
+        logits = self.discrimination[new, None] * (ABILITIES - self.difficulty[new, None])
+        self._log_likelihoods[:2, new] = -np.logaddexp(0, [logits, -logits])
+        self._is_filled[new] = True
         logs = np.tile(-(ABILITIES**2) / 2, (len(items), 1))
         for step_items, step_answers in zip(items.T, answers.T, strict=True):
             logs += self._log_likelihoods[step_answers, step_items]

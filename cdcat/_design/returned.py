@@ -58,15 +58,15 @@ def progress(stop: Stop, state: State) -> Floats:
 
 
 def estimates(estimator: Estimator, state: State) -> Ints:
-    places = _per_test(estimator, estimator.estimate(state), state, "iu", "whole number")
+    positions = _per_test(estimator, estimator.estimate(state), state, "iu", "whole number")
     n_profiles = len(state.prior)
-    is_outside = (places < 0) | (places >= n_profiles)
+    is_outside = (positions < 0) | (positions >= n_profiles)
     if is_outside.any():
         raise DesignError(
-            f"{named(estimator)} returned {places[is_outside][0]}, but the positions in "
+            f"{named(estimator)} returned {positions[is_outside][0]}, but the positions in "
             f"bank.profiles run from 0 to {n_profiles - 1}"
         )
-    return read_only(places.astype(np.int64))
+    return read_only(positions.astype(np.int64))
 
 
 def probabilities(estimator: Estimator, state: State) -> Floats:
@@ -90,6 +90,11 @@ def measures(
         name: _per_test(index, values, items, "biuf", f"{name!r}, as a number,").astype(float)
         for name, values in found.items()
     }
+
+
+def lifted(scores: Floats) -> Floats:
+    """Raise each test's scores until none is below 0, for methods that take 0 to mean useless."""
+    return scores - scores.min(axis=1, keepdims=True, initial=0)
 
 
 def name_of(part: object) -> str:

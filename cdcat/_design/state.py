@@ -67,6 +67,7 @@ class State:
     _tests: Tests
     _rows: Ints
     _stream: int
+    _is_estimating: bool
     _open_items: Callable[[Ints], Flags] | None
     _n_changes: int
 
@@ -85,6 +86,7 @@ class State:
             _tests=tests,
             _rows=rows,
             _stream=stream,
+            _is_estimating=stream == Stream.ESTIMATE,
             _open_items=open_items,
             _n_changes=tests.n_changes,
         )
@@ -107,8 +109,11 @@ class State:
     @cached_property
     def estimate(self) -> Ints:
         """The design's own estimate, as a position in `bank.profiles`."""
-        if self._stream == Stream.ESTIMATE:
-            raise DesignError("an estimator cannot read state.estimate, which is its own result")
+        if self._is_estimating:
+            raise DesignError(
+                "an estimator cannot read state.estimate, which is its own result, nor use an "
+                "index that does"
+            )
         return returned.estimates(self._tests.parts.estimator, self._seen_by(Stream.ESTIMATE))
 
     @cached_property
@@ -141,7 +146,7 @@ class State:
 
     @cached_property
     def exposure_rates(self) -> Floats:
-        """By item, the share of the examinees so far who had seen it when this step began."""
+        """By item, the share of the examinees so far who have seen it."""
         rates = self._current.rates
         if rates is None or self._open_items is None:
             raise DesignError(
@@ -192,7 +197,8 @@ class State:
     def _seen_by(self, stream: int) -> State:
         """Return this state for another kind of part, with what has been computed so far."""
         other = State.__new__(State)
-        vars(other).update(vars(self), _stream=stream)
+        is_estimating = self._is_estimating or stream == Stream.ESTIMATE
+        vars(other).update(vars(self), _stream=stream, _is_estimating=is_estimating)
         return other
 
 

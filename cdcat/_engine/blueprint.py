@@ -86,6 +86,7 @@ class Completion:
         used = blueprint.matrix[:, blueprint.type_of[list(given)]].sum(axis=1)
         self.shortfall, self.room = blueprint.low - used, blueprint.high - used
         self.ruled_out = np.zeros(n_types, dtype=bool)
+        self.skipped: Floats | None = None  # by quota
         self.step = len(given)
         self.shortfall[blueprint.start_rows[: self.step]] = 0
         # Missing items may shorten a test or its start, as without constraints, but not its minima.
@@ -98,7 +99,23 @@ class Completion:
         self.rest = rest
 
     def minima_met(self) -> bool:
-        return not (self.shortfall[:-1] > 0).any()
+        if self.skipped is None:
+            return not (self.shortfall[:-1] > 0).any()
+        return not (self.shortfall[:-1] > 0).any() and not self._types_for_skips().any()
+
+    def note_skip(self, item: int) -> None:
+        """A skipped item uses up room. A test that could stop makes up for it, if it still can."""
+        counted = self.blueprint.matrix[:, self.blueprint.type_of[item]].astype(np.float64)
+        counted[self.blueprint.soft_rows] = 0
+        self.skipped = counted if self.skipped is None else self.skipped + counted
+
+    def _types_for_skips(self) -> Flags:
+        """Flag the types that could still serve a minimum that only skipped items meet."""
+        assert self.skipped is not None
+        matrix = self.blueprint.matrix
+        is_wanted = (self.skipped > 0) & (self.shortfall + self.skipped > 0)
+        is_possible: Flags = (self.stock > 0) & ~matrix[self.room <= 0].any(axis=0)
+        return is_possible & matrix[is_wanted].any(axis=0)
 
     def candidates(self, wanted_only: bool) -> Flags:
         """Flag the items that no quick check rules out; if asked, only those a minimum needs."""
@@ -111,6 +128,8 @@ class Completion:
             open_types &= (urgent @ serving).all(axis=0)
             if wanted_only:
                 open_types &= serving.any(axis=0)
+        elif wanted_only and self.skipped is not None:
+            open_types &= self._types_for_skips()
         return open_types[blueprint.type_of]
 
     def after(self, item: int) -> Outlook | None:

@@ -1,4 +1,4 @@
-"""One test, one item at a time. Items are places in the bank."""
+"""One test, one item at a time. Items are positions in the bank."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -61,7 +61,7 @@ class LiveTest(ABC):
 
     @abstractmethod
     def report(self) -> tuple[int, float, Floats]:
-        """Return the estimate's place among the profiles, its probability, and the mastery."""
+        """Return the estimate's position among the profiles, its probability, and the mastery."""
 
     @abstractmethod
     def _choose(self) -> int: ...
@@ -96,16 +96,16 @@ class _SteppedTest(LiveTest):
     def record(self, item: int, answer: int, is_step: bool = True) -> None:
         take = self._tests.record if is_step else self._tests.learn
         take(ONLY_ROW, np.array([item], dtype=np.int64), np.array([answer], dtype=np.int8))
-        if answer < 0:  # only answers count toward `min_items`, and only an answer ends a test
-            self._stepper.earliest_stop = max(self._stepper.earliest_stop, self._tests.step) + 1
+        if answer < 0:
+            self._stepper.note_skip(0, item)
 
     def posterior(self) -> Floats:
         posterior: Floats = self._tests.posterior(ONLY_ROW)[0]
         return posterior
 
     def report(self) -> tuple[int, float, Floats]:
-        places, probabilities, mastery = self._tests.report(ONLY_ROW)
-        return int(places[0]), float(probabilities[0]), mastery[0]
+        estimates, probabilities, mastery = self._tests.report(ONLY_ROW)
+        return int(estimates[0]), float(probabilities[0]), mastery[0]
 
     def _choose(self) -> int:
         return int(self._stepper.next_items(ONLY_ROW)[0])
@@ -136,6 +136,8 @@ class _CompiledTest(LiveTest):
 
     def record(self, item: int, answer: int, is_step: bool = True) -> None:
         self._kernel.record(item, answer, is_step)
+        if answer < 0 and self._completion:
+            self._completion.note_skip(item)
 
     def posterior(self) -> Floats:
         posterior: Floats = self._kernel.posterior()

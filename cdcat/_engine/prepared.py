@@ -6,11 +6,12 @@ from cdcat._bank.bank import ItemBank, require_bank
 from cdcat._design.design import Design, require_design
 from cdcat._design.naming import is_compiled
 from cdcat._engine.blueprint import Blueprint
-from cdcat._engine.rule import prepare_rule
+from cdcat._engine.rule import prepare_rule, with_lottery_cap
 from cdcat._engine.tables import floored_prior, prepare_tables
 from cdcat._ext import engine_twin
 from cdcat._ext.backend import kernels
 from cdcat._ext.common import LANES, EstimatorCode, IndexCode, Pick, StopCode
+from cdcat.exposure import SympsonHetter
 from cdcat.parts import Part, Stop
 
 KEPT_DESIGNS = 32
@@ -32,8 +33,9 @@ class Prepared:
 
     def __init__(self, bank: ItemBank, design: Design, module: Any) -> None:
         self.kernels = module
-        self.rule = rule = prepare_rule(bank, design)
+        rule = prepare_rule(bank, design)
         self.blueprint = Blueprint(bank, design.constraints, rule) if design.constraints else None
+        self.rule = rule = with_lottery_cap(rule, design)
         self.tables = prepare_tables(bank, rule.index_code, rule.binary)
         self.prior = bank.derived("prior", lambda: floored_prior(bank.prior))
         self.engine = module.Engine(self.tables, rule)
@@ -75,9 +77,10 @@ def prepare(bank: ItemBank, design: Design) -> Prepared:
 
 
 def _as_kernels_see_it(option: object) -> object:
-    """Return a key for an option. A user's part may not be hashable; its settings play no role."""
+    """Return a key for an option. A user's part may not be hashable; few of its settings matter."""
     if option is None or type(option) in (str, int, tuple):
         return option
     if callable(option) or (isinstance(option, Part) and not is_compiled(option)):
-        return type(option), bool(getattr(option, "random_start", False))
+        rate = option.rate if isinstance(option, SympsonHetter) else None
+        return type(option), bool(getattr(option, "random_start", False)), rate
     return option

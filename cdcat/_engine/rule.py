@@ -12,6 +12,7 @@ from cdcat._design.naming import is_compiled
 from cdcat._ext.common import FROM_ESTIMATE, IndexCode, Ints, Pick, Rule, StopCode
 from cdcat._util.options import some
 from cdcat.errors import DesignError
+from cdcat.exposure import SympsonHetter
 
 
 def prepare_rule(bank: ItemBank, design: Design) -> Rule:
@@ -35,6 +36,13 @@ def prepare_rule(bank: ItemBank, design: Design) -> Rule:
         **_options_of_parts(bank, design),
     )
     _check_exposure_limits(bank, rule)
+    return rule
+
+
+def with_lottery_cap(rule: Rule, design: Design) -> Rule:
+    """Close items at Sympson-Hetter's rate as at a cap. Unlike a cap, it need not be safe."""
+    if isinstance(design.exposure, SympsonHetter):
+        return rule._replace(cap=min(rule.cap or 1, design.exposure.rate))
     return rule
 
 

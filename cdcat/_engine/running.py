@@ -67,6 +67,7 @@ class Running:
         estimator = type(self.parts.estimator)
         self._has_own_probabilities = estimator.probabilities is not Estimator.probabilities
         self._scorers: dict[str, Any] = {}
+        self._checked: dict[int, object] = {}  # the indices that parts have asked for, by `id`
         self.n_changes = 0  # tells a `State` that it is out of date
         self.begin()
 
@@ -134,6 +135,9 @@ class Running:
         """Return any index as tests by items, from the kernels if they have it."""
         part = index if isinstance(index, Index) else as_index(checked_index(index))
         if not (self.prepared.has_kernels and is_compiled(part)):
+            if part is not self.parts.scoring and id(index) not in self._checked:
+                part.check_bank(self.bank)
+                self._checked[id(index)] = index
             return returned.scores(part, state)
         if part.name not in self._scorers:
             scoring = prepare(self.bank, Design(index=part.name, max_items=1))

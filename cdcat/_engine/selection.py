@@ -130,7 +130,7 @@ class Chooser:
         if step < len(rule.start_items):
             yield self._first_listed
         # Sympson-Hetter selects an item at the cap too, and counts that. Once it has set every
-        # item aside, the best under the cap is given after all.
+        # item aside, the best under the cap and its rate is given after all.
         reasons = (SET_ASIDE, CAPPED) if self._holds_lottery else (CAPPED,)
         bars = [GONE | VETOED | reason for reason in reasons]
         if (in_group := self.start_group()) is not None:

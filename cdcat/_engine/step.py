@@ -31,6 +31,9 @@ from cdcat._util.labelled import read_only
 from cdcat.exposure import Priced, Proportional
 
 TURN_CELLS = 2**17  # Tuned: tests times items that a part scores at once, to stay in the cache.
+# Tests that sit together see the same exposure rates, but only so many of them that no rate is
+# further than this behind what a live test would see.
+RATE_LAG = 0.02
 
 
 class Stepper:
@@ -44,9 +47,9 @@ class Stepper:
         self._kernel_scores = (
             prepared.chooses_in_kernel and prepared.rule.index_code != IndexCode.CUSTOM
         )
-        self._needs_rates = tests.parts.scoring.needs_counts or (
-            tests.parts.exposure is not None and tests.parts.exposure.needs_counts
-        )
+        index, method = tests.parts[:2]
+        reads_rates = method and method.needs_counts and not is_compiled(method)
+        self._needs_rates = bool(index.needs_counts or reads_rates)
         self._completions: dict[int, Completion] = {}
         self._only_minima_left = np.zeros(len(tests.items), dtype=bool)
 
@@ -55,6 +58,12 @@ class Stepper:
         self.tests.arrays.closed[row, excluded] |= GONE
         if blueprint := self.tests.prepared.blueprint:
             self._completions[row] = Completion(blueprint, given, excluded)
+
+    def note_skip(self, row: int, item: int) -> None:
+        """Only answers count toward `min_items` and the minima, and only an answer ends a test."""
+        self.earliest_stop = max(self.earliest_stop, self.tests.step) + 1
+        if row in self._completions:
+            self._completions[row].note_skip(item)
 
     def stop_reasons(self, rows: Ints) -> Ints:
         """Return why each test ends here, as far as that shows without choosing an item."""
@@ -71,13 +80,17 @@ class Stepper:
     def next_items(self, rows: Ints) -> Ints:
         """Choose and count an item for each test, after `stop_reasons`; negative for none."""
         tests, tally = self.tests, self.tests.tally
+        items, size = np.empty(len(rows), dtype=np.int64), len(rows)
         if tally is not None and self._needs_rates:
-            tests.rates = read_only(tally.given / max(tally.n_examinees, 1))
-        # The index sees the cap as it is now, so that the size of a turn cannot matter.
-        capped = None if self._kernel_scores else self._chooser.capped_items()
-        items = np.empty(len(rows), dtype=np.int64)
-        for turn in self._turns(rows):
-            items[turn] = self._take_turn(rows[turn], capped)
+            size = max(1, int(RATE_LAG * tally.n_examinees))
+        for first in range(0, len(rows), size):
+            if tally is not None and self._needs_rates:
+                tests.rates = read_only(tally.given / max(tally.n_examinees, 1))
+            # The index sees the cap as it is now, so that the size of a turn cannot matter.
+            capped = None if self._kernel_scores else self._chooser.capped_items()
+            own_rows, own_items = rows[first : first + size], items[first : first + size]
+            for turn in self._turns(own_rows):
+                own_items[turn] = self._take_turn(own_rows[turn], capped)
         return items
 
     def _turns(self, rows: Ints) -> Iterator[Ints | slice]:
@@ -96,19 +109,26 @@ class Stepper:
             for row in rows.tolist():
                 self._veto(row)
         scores: Any = None if self._kernel_scores else self._index_scores(rows, capped)
-        if is_counted and len(rows) > 1 and chooser.counts_in_bulk and not self._completions:
-            return chooser.choose_and_count(rows, scores)
-
         must_go_on = self._owes_minima(rows)
-        items = np.empty_like(rows) if is_counted else chooser.choose(rows, scores, must_go_on)
-        if is_counted or self._completions:
-            for place, row in enumerate(rows.tolist()):
-                one = slice(place, place + 1)
-                own: Any = rows[one], None if scores is None else scores[one], must_go_on[one]
-                item = chooser.choose(*own)[0] if is_counted else items[place]
-                while item >= 0 and not self._give(row, int(item)):
-                    item = chooser.choose(*own)[0]
-                items[place] = item
+        if not self._completions:
+            if not is_counted:
+                return chooser.choose(rows, scores, must_go_on)
+            if len(rows) > 1 and chooser.counts_in_bulk:
+                return chooser.choose_and_count(rows, scores)
+
+        def choose(position: int) -> int:
+            one = slice(position, position + 1)
+            own_scores: Any = None if scores is None else scores[one]
+            return int(chooser.choose(rows[one], own_scores, must_go_on[one])[0])
+
+        # Without counts the tests are independent, so their first choices can be made together.
+        firsts = None if is_counted else chooser.choose(rows, scores, must_go_on)
+        items = np.empty_like(rows)
+        for position, row in enumerate(rows.tolist()):
+            item = choose(position) if firsts is None else int(firsts[position])
+            while item >= 0 and not self._give(row, item):
+                item = choose(position)
+            items[position] = item
         return items
 
     def _give(self, row: int, item: int) -> bool:
@@ -152,7 +172,7 @@ class Stepper:
 
         scores = tests.scores(index, State(tests, rows, Stream.INDEX, open_items), rows)
         if isinstance(method, Proportional) and not is_compiled(index):
-            return (scores - scores.min(axis=1, keepdims=True, initial=0)) / self._unit
+            return returned.lifted(scores) / self._unit
         return scores
 
     @cached_property

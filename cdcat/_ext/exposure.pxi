@@ -145,19 +145,18 @@ cdef inline bint admit_and_count(Lanes lanes, Py_ssize_t lane, Py_ssize_t slot) 
 cdef inline bint admit(Lanes lanes, Py_ssize_t lane, Py_ssize_t slot) noexcept nogil:
     """Hold Sympson-Hetter's lottery for a chosen item, and return whether it passes.
 
-    An item under the rate and the cap passes with chance `allowance` / its selections.
+    An item under the cap, which is at most the rate, passes with chance `allowance` / its selections.
     Reads `from_start_list` and the counts; writes `selections`, and SET_ASIDE to `closed` on
     failure. It must agree with `Chooser._passes_lottery` and `SympsonHetter.admits`.
     """
     cdef Py_ssize_t item = lanes.engine.members[slot]
-    cdef double n_examinees, draw
+    cdef double draw
     cdef bint passes
     if not lanes.engine.accept_rate or lanes.closed[lane, slot] & SET_ASIDE:
         return True
-    n_examinees, draw = lanes.totals[EXAMINEES], uniform(lanes.key[lane], ACCEPT, 0, slot)
+    draw = uniform(lanes.key[lane], ACCEPT, 0, slot)
     passes = lanes.from_start_list or (
         not lanes.closed[lane, slot] & CAPPED
-        and lanes.given[item] + TIE < lanes.engine.accept_rate * n_examinees
         and draw * lanes.selections[item] < allowance(lanes, item)
     )
     lanes.selections[item] += 1

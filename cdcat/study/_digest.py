@@ -17,10 +17,10 @@ import numpy as np
 
 from cdcat._bank.bank import ItemBank
 from cdcat._design.design import Design
+from cdcat._design.identity import is_library
 from cdcat._design.naming import IndexLike
 from cdcat._run.simulation import item_scores
 
-LIBRARIES = sys.stdlib_module_names | {"cdcat", "numpy", "pandas", "scipy"}
 CLASS_MACHINERY = ("__dict__", "__weakref__", "__slotnames__", "_abc_impl")
 
 
@@ -81,7 +81,7 @@ class _Describer(pickle.Pickler):
 def _content(value: Any) -> Any:
     if isinstance(value, FunctionType):
         is_nested = "<locals>" in value.__code__.co_qualname  # it may enclose the user's values
-        is_fixed = _is_library(value.__globals__.get("__name__")) and not is_nested
+        is_fixed = is_library(value.__globals__.get("__name__")) and not is_nested
         return None if is_fixed else _function(value)
     if isinstance(value, CodeType):
         return (
@@ -92,11 +92,11 @@ def _content(value: Any) -> Any:
             value.co_varnames,
         )
     if isinstance(value, ModuleType):
-        if _is_library(value.__name__):
+        if is_library(value.__name__):
             return value.__name__
         return {name: entry for name, entry in vars(value).items() if not name.startswith("__")}
     if isinstance(value, type):
-        if _is_library(value.__module__):
+        if is_library(value.__module__):
             return None
         members = {name: one for name, one in vars(value).items() if name not in CLASS_MACHINERY}
         return value.__bases__, members
@@ -107,7 +107,7 @@ def _content(value: Any) -> Any:
     if isinstance(value, cached_property):
         return value.func
     # A cache, a static method or a class method.
-    if hasattr(value, "__wrapped__") and not _is_library(getattr(value, "__module__", None)):
+    if hasattr(value, "__wrapped__") and not is_library(getattr(value, "__module__", None)):
         return value.__wrapped__, getattr(value, "__self__", None), _public_state(value)
     return None
 
@@ -136,7 +136,3 @@ def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield from _instructions(constant)
-
-
-def _is_library(module: object) -> bool:
-    return str(module).partition(".")[0] in LIBRARIES

@@ -233,3 +233,15 @@ def test_toml_and_the_command_line_give_the_same_design(index, toml, text, tmp_p
         [row] = json.loads(capsys.readouterr().out)["results"]
         assert row["options"] == design.to_dict()
         assert (row["chi2"], row["mean_length"]) == (expected["chi2"], expected["mean_length"])
+
+
+@pytest.mark.parametrize("combined", [DualObjective, lambda index: Balanced(index, 3)])
+def test_an_index_below_zero_is_lifted_before_it_is_multiplied(combined):
+    def from_zero(bank, posterior):
+        return variance(posterior) - variance(posterior).min()
+
+    runs = [
+        cdcat.simulate(BANK, Design(index=combined(index), max_items=6), 20, seed=1).item_positions
+        for index in (from_zero, lambda bank, posterior: variance(posterior) - 5)
+    ]
+    np.testing.assert_array_equal(*runs)

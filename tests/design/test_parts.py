@@ -83,17 +83,21 @@ def test_a_state_shows_the_tests_as_they_stand():
     np.testing.assert_array_equal(mine.item_positions, run(size=9, index="pwkl").item_positions)
 
 
-def test_exposure_rates_are_those_at_the_start_of_the_step():
+def test_exposure_rates_lag_little_behind_those_of_live_tests():
     seen = []
 
     def look(state, scores):
-        seen.append(state.exposure_rates)
+        seen.extend([state.exposure_rates] * len(state))
         return scores
 
-    items = run(size=6, at_once=3, exposure=part(Exposure, look, needs_counts=True)).item_positions
-    for rates, (first, step) in zip(seen, itertools.product([0, 3], range(8)), strict=True):
-        earlier = [*items[:first].ravel(), *items[first : first + 3, :step].ravel()]
-        np.testing.assert_allclose(rates, np.bincount(earlier, minlength=60) / (first + 3))
+    method = part(Exposure, look, needs_counts=True)
+    items, lags = run(size=300, at_once=60, exposure=method).item_positions, []
+    turns = itertools.product(range(0, 300, 60), range(8), range(60))
+    counts = np.zeros(60)
+    for rates, (first, step, row) in zip(seen, turns, strict=True):
+        lags.append(abs(counts / (first + 60) - rates).max())
+        counts[items[first + row, step]] += 1
+    assert max(lags[: 8 * 60]) == 0 < max(lags) < 0.02
 
 
 def test_draws_are_even_and_unrelated_between_steps_tests_and_parts():
@@ -147,7 +151,9 @@ def test_a_faulty_result_gets_an_error_that_names_the_part(kind, function, messa
         (Index, lambda s: s.scores(3), "unknown index 3"),
         (Index, lambda s: s.uniform(-1), "n must be"),
         (Index, lambda s: setattr(s, "step", 1), "read-only"),
+        (Index, lambda s: s.scores("nps"), "needs a bank from cdcat.nonparametric"),
         (Estimator, lambda s: s.estimate, "its own result"),
+        (Estimator, lambda s: s.scores("pwkl"), "its own result"),
     ],
 )
 def test_a_misused_state_says_what_is_wrong(kind, function, message):

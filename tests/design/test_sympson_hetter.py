@@ -98,3 +98,12 @@ def test_items_stay_set_aside_in_a_restored_test(constraints):
         assert session.next_item() == BANK.items[result.item_positions[row, step]]
         session.answer(session.next_item(), result.answers[row, step])
     assert session.set_aside
+
+
+@pytest.mark.parametrize(
+    ("rate", "start"), [(0.102, None), (0.11, None), (0.17, "one-per-attribute")]
+)
+def test_a_tight_rate_holds(rate, start):
+    bank = cdcat.generate.random_bank(100, 4, model="gdina", seed=1)
+    design = cdcat.Design(max_items=10, exposure=SympsonHetter(rate), start=start)
+    assert cdcat.simulate(bank, design, 100, seed=1).item_counts.max() <= np.ceil(100 * rate)

@@ -92,7 +92,7 @@ def test_a_live_test_follows_its_replay_and_its_simulation(design):
     assert_follow(take_live(design, responses, 1), simulated)
 
 
-@pytest.mark.parametrize("method", [None, "rt", "priced", SympsonHetter(0.3), OwnRT()])
+@pytest.mark.parametrize("method", [None, "rt", "priced", SympsonHetter(0.3), OwnRT(), Rested()])
 def test_a_sitting_is_live_tests_that_take_turns(method):
     # Live examinees count from their first item, so a listed start lets all begin before any picks.
     design = Design(max_items=6, exposure=method, max_exposure=0.25, start=["item1"])

@@ -108,3 +108,19 @@ def test_tests_that_run_out_of_answers_count_as_cut_off():
     result = cdcat.replay(bank, Design(max_items=4, stop=ProfileThreshold(0.9)), responses, seed=1)
     assert result.stop_reasons.tolist() == ["threshold", "exhausted"]
     assert result.summary()["cut_off"] == 0.5
+
+
+@pytest.mark.parametrize("index", ["gdi", "hkl"])
+@pytest.mark.parametrize(("n_skips", "status"), [(1, "mastered"), (2, "not assessed")])
+def test_a_test_that_could_stop_makes_up_for_a_skipped_minimum(index, n_skips, status):
+    prior = {"00": 0.495, "01": 0.005, "10": 0.005, "11": 0.495}
+    bank = cdcat.ItemBank.dina([[1, 0]] * 3 + [[0, 1]] * 2, 0.03, 0.05, prior=prior)
+    minimum, stop = cdcat.constraints.AttributeMinimum(1), cdcat.AttributeThreshold(0.9)
+    design = cdcat.Design(index=index, max_items=5, start=["item4"], stop=stop, constraints=minimum)
+    session, skipped = cdcat.Session(bank, design, seed=1), ["item4", "item5"][:n_skips]
+    while item := session.next_item():
+        session.skip(item) if item in skipped else session.answer(item, True)
+        session = cdcat.Session.from_json(session.to_json(), bank)
+    diagnosis = session.diagnosis()
+    assert (diagnosis.status["A2"], diagnosis.stop_reason) == (status, "threshold")
+    assert "item5" in [step.item for step in session.history()]

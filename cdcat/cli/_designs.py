@@ -10,7 +10,7 @@ from cdcat._design.design import START_RULES, Design
 from cdcat._engine.seeds import checked_seed
 from cdcat._run.results import Result
 from cdcat.cli import version
-from cdcat.cli._output import print_json, print_table
+from cdcat.cli._output import print_json, print_table, printable
 from cdcat.cli._paths import check_outputs
 from cdcat.errors import DesignError
 from cdcat.parts import Estimator, Exposure, Index
@@ -35,12 +35,6 @@ def add_hierarchy_argument(add: Callable[..., object]) -> None:
         metavar=("BEFORE", "AFTER"),
         help="one attribute is a prerequisite of another; repeat for more",
     )
-
-
-def load_bank(args: argparse.Namespace) -> ItemBank:
-    from cdcat.files import read_bank
-
-    return read_bank(args.bank, **bank_options(args))
 
 
 def bank_options(args: argparse.Namespace) -> dict[str, Any]:
@@ -137,11 +131,14 @@ def compare(args: argparse.Namespace, run: Callable[[Design, int], Result], bank
     if args.out:
         _write(frames, args.out)
     if args.json:
-        print_json({"version": version(), "seed": seed, "results": rows})
+        print_json(
+            {"version": version(), "seed": seed, "attributes": bank.attributes, "results": rows}
+        )
         return
     print(f"{version()}; seed {seed}")
     size = rows[0]["n_examinees"]
-    print(f"{size:,} examinees, {len(bank):,} items, {len(bank.attributes)} attributes\n")
+    print(f"{size:,} examinees, {len(bank):,} items, {len(bank.attributes)} attributes")
+    print(f"Attributes: {printable(', '.join(bank.attributes))}\n")
     unused = [name for name in ("cut_off", "dead_ends") if not any(row[name] for row in rows)]
     columns = ["design", *(name for name in SHOWN if name in rows[0] and name not in unused)]
     print_table([{name: row[name] for name in columns} for row in rows])

@@ -109,11 +109,6 @@ def report(source: Source) -> None:
         print(f"cdcat: {kind}: {printable(note.text)}", file=sys.stderr)
 
 
-def print_attributes(bank: ItemBank, args: argparse.Namespace) -> None:
-    if not args.json:
-        print(f"Attributes: {printable(', '.join(bank.attributes))}")
-
-
 def _names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",")]
 

@@ -31,5 +31,4 @@ def run(args: argparse.Namespace) -> None:
         options = {"at_once": args.at_once, "progress": sys.stderr.isatty()}
         return replay(bank, design, responses, seed, args.threads, **options)
 
-    _reading.print_attributes(bank, args)
     _designs.compare(args, one, bank)

@@ -47,6 +47,4 @@ def run(args: argparse.Namespace) -> None:
         options = {"at_once": args.at_once, "progress": sys.stderr.isatty()}
         return simulate(bank, design, examinees, seed, args.threads, true_bank=true_bank, **options)
 
-    if args.bank:
-        _reading.print_attributes(bank, args)
     _designs.compare(args, one, bank)

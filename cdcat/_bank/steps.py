@@ -53,21 +53,18 @@ def items_from_steps(layout: Layout, rows: Sequence[Rows], levels: Any, model: A
     )
 
 
+def by_step(item: str, rows: Rows, entry: Any, name: str) -> list[Any]:
+    """Return one value per step of an item, from a list of them. A name serves all its steps."""
+    what, n_steps = f"{name} of item {item!r}", len(rows.masks)
+    if isinstance(entry, str):
+        return [entry] * n_steps
+    values = as_list(entry, what, "steps", BankError)
+    if len(values) != n_steps:
+        raise BankError(f"{what} must list its {n_steps} step(s), but has {len(values)} entries")
+    return values
+
+
 def _by_step(layout: Layout, rows: Sequence[Rows], given: Any, name: str) -> list[Any]:
-    """Return one entry per step, from a list for each item. A name serves all its steps."""
-    found: list[Any] = []
-    for item, own, entry in zip(
-        layout.items, rows, per_label(given, name, layout.items), strict=True
-    ):
-        what, n_steps = f"{name} of item {item!r}", len(own.masks)
-        entries = (
-            [entry] * n_steps
-            if isinstance(entry, str)
-            else as_list(entry, what, "steps", BankError)
-        )
-        if len(entries) != n_steps:
-            raise BankError(
-                f"{what} must list its {n_steps} step(s), but has {len(entries)} entries"
-            )
-        found += entries
-    return found
+    """Return one value per step of all the items, from an entry for each item."""
+    entries = zip(layout.items, rows, per_label(given, name, layout.items), strict=True)
+    return [value for item, own, entry in entries for value in by_step(item, own, entry, name)]

@@ -1,6 +1,6 @@
 """The E-step of calibration: posteriors over profiles, and the expected counts that follow.
 
-Row 2 * item + answer of `table` holds that answer's log probability under each profile. Examinee
+Each row of `table` holds the log probability of one answer to one item, by profile. Examinee
 i gave the answers rows[starts[i]:starts[i + 1]], so missing answers cost nothing.
 """
 

@@ -3,27 +3,24 @@
 import warnings
 from typing import Any
 
-import numpy as np
-
-from cdcat._bank.bank import ItemBank, require_bank
-from cdcat._bank.layout import Layout
+from cdcat._bank.bank import ItemBank, bank_of, require_bank
 from cdcat._bank.metadata import Value
-from cdcat._bank.models import level_offsets, model_names
 from cdcat._bank.profiles import Hierarchy
+from cdcat._bank.structure import Structure
 from cdcat._util.options import one_of, real_number, some, thread_count, true_or_false, whole_number
 from cdcat.calibration._em import Settings, Solution, climb
 from cdcat.calibration._fit import Calibration
+from cdcat.calibration._inference import covariances, model_tests, simplest_adequate
+from cdcat.calibration._inputs import checked_max_scores, item_models, listed_items
 from cdcat.calibration._items import ItemModels
-from cdcat.calibration._likelihood import Answers
+from cdcat.calibration._likelihood import Answers, Likelihood
 from cdcat.calibration._pilot import item_names, read_answers
 from cdcat.calibration._search import solve
 from cdcat.calibration._shrinkage import SHRINKAGE
-from cdcat.calibration._unasked import require_measured, with_unasked_attributes
-from cdcat.errors import BankError, CdcatWarning, DataError, LimitError
+from cdcat.calibration._unasked import with_unasked_attributes
+from cdcat.errors import CdcatWarning, DataError
 from cdcat.files._q import given_q, metadata_of
 
-MAX_PROFILES = 2**15
-MAX_CELLS = 2**24  # items times profiles
 MAX_SEED = 2**128 - 1  # as much entropy as NumPy's generator keeps
 
 
@@ -36,6 +33,7 @@ def calibrate(
     hierarchy: Hierarchy | None = None,
     *,
     fixed: ItemBank | None = None,
+    max_scores: Any = None,
     starts: int = 20,
     seed: int = 0,
     tolerance: float = 1e-5,
@@ -45,12 +43,17 @@ def calibrate(
     """Estimate items and the proportions of the profiles from responses, by marginal EM.
 
     responses: a path, DataFrame or array of examinees by items; NaN means not given.
-    q: a path, DataFrame or array of items by attributes. Other columns become bank.metadata.
-    model: one name, one per item, or "auto" for the simplest that a Wald test does not reject.
-    monotone: mastering a further attribute never lowers the chance of success.
+    q: a path, DataFrame or array of items by attributes. With a column `step`, or `option` and
+        `key`, an item has a row for each of those. Other columns become bank.metadata.
+    model: a name, or "auto" for the simplest that a Wald test does not reject; or one per item,
+        which may be a list by step. Multiple-choice items are "mcdina".
+    monotone: mastering a further attribute never lowers the chance of success at an item or step,
+        and no group chooses a multiple-choice item's key more often than the key's own group.
     method: "map" shrinks the estimates mildly away from 0 and 1; "ml" does not.
     hierarchy: (before, after) pairs of attributes.
     fixed: a bank whose items stay as they are. The items of `q` that it lacks join it.
+    max_scores: the highest score of the items that have one row in `q`, which then serves all
+        their steps. One number, or a mapping such as {"I1": 3}.
     starts, seed: the most random starts to try besides the planned ones, and their seed.
     tolerance, max_iterations: EM ends when it gains less log-likelihood than `tolerance`, or
         with a warning after `max_iterations`.
@@ -65,19 +68,24 @@ def calibrate(
         threads=thread_count(threads),
     )
     q = given_q(q)
+    fixed = None if fixed is None else require_bank(fixed, "fixed")
+    max_scores = checked_max_scores(max_scores)
     responses, names = item_names(responses, q, hierarchy, fixed)
-    automatic = isinstance(model, str) and model.lower() == "auto"
-    items = _item_models(q, names, "gdina" if automatic else model, monotone, hierarchy, fixed)
+    listed = listed_items(q, names, hierarchy, fixed, max_scores)
+    items, automatic = item_models(listed, model, monotone, fixed)
 
-    answers, examinees = read_answers(responses, items.layout)
+    answers, examinees = read_answers(responses, items.breakdown.layout, items.breakdown.scales)
     _require_answers(answers, items)
-    metadata = _metadata(q, fixed, items.layout)
+    metadata = _metadata(q, listed, fixed, items.breakdown.layout.items)
 
     solution, saturated = solve(answers, items, settings), None
     if automatic:
-        saturated = Calibration(_bank(solution, metadata), solution, answers, examinees, settings)
-        tests = saturated.model_tests()
-        choices = {saturated.bank.position(item): name for item, name in tests.index[tests.chosen]}
+        bank = _bank(solution, fixed, metadata)
+        saturated = Calibration(bank, solution, answers, examinees, settings)
+        likelihood = Likelihood(answers, items, settings.threads)
+        spread = covariances(likelihood, solution.estimate, settings.shrinkage, None)
+        tests = model_tests(items, solution.estimate.success, spread)
+        choices = {step: simplest_adequate(tests[step]) for step in automatic & tests.keys()}
         simpler = items.with_models(choices, monotone)
         converged = solution.converged
         solution = climb(answers, simpler, solution.as_start(simpler), settings)
@@ -91,94 +99,51 @@ def calibrate(
             CdcatWarning,
             stacklevel=2,
         )
-    return Calibration(_bank(solution, metadata), solution, answers, examinees, settings, saturated)
-
-
-def _item_models(
-    q: Any,
-    names: list[str] | None,
-    model: Any,
-    monotone: bool,
-    hierarchy: Hierarchy | None,
-    fixed: ItemBank | None,
-) -> ItemModels:
-    if fixed is None:
-        layout = listed = Layout(q, names, hierarchy=hierarchy)
-    else:
-        require_bank(fixed, "fixed")
-        hierarchy = fixed.hierarchy if hierarchy is None else hierarchy
-        listed = Layout(q, names, fixed.attributes, hierarchy)
-        layout = _joined(fixed, listed)
-    _require_within_limits(layout)
-    require_measured(layout)
-    models = dict(zip(listed.items, model_names(model, listed.items), strict=True))
-    held = {}
-    if fixed is not None:
-        models.update(zip(fixed.items, fixed.models, strict=True))
-        levels = dict(zip(fixed.items, fixed.levels, strict=True))
-        held = {place: levels[item] for place, item in enumerate(layout.items) if item in levels}
-    in_order = [models[item] for item in layout.items]
-    level_offsets(layout, in_order)  # refuse now what the bank would refuse after the fit
-    return ItemModels(layout, in_order, monotone, held)
-
-
-def _joined(fixed: ItemBank, listed: Layout) -> Layout:
-    """Return the fixed items that `q` does not list, followed by all that it does."""
-    rows = dict(zip(fixed.items, fixed.q, strict=True))
-    for item, row in zip(listed.items, listed.q, strict=True):
-        if not np.array_equal(rows.pop(item, row), row):
-            raise BankError(f"item {item!r} needs other attributes in q than in the fixed bank")
-        rows[item] = row
-    return Layout(list(rows.values()), rows, listed.attributes, listed.space.hierarchy)
-
-
-def _require_within_limits(layout: Layout) -> None:
-    n_items, n_profiles = len(layout.items), len(layout.space)
-    if n_profiles > MAX_PROFILES:
-        raise LimitError(
-            f"calibration cannot estimate the proportions of {n_profiles:,} profiles: its limit is "
-            f"{MAX_PROFILES:,}, which is 15 attributes, or more under a hierarchy"
-        )
-    if n_items * n_profiles > MAX_CELLS:
-        raise LimitError(
-            f"{n_items:,} items by {n_profiles:,} profiles are past calibration's limit of "
-            f"{MAX_CELLS:,} cells; calibrate the items in parts, with fixed= to link them"
-        )
+    bank = _bank(solution, fixed, metadata)
+    return Calibration(bank, solution, answers, examinees, settings, saturated)
 
 
 def _require_answers(answers: Answers, items: ItemModels) -> None:
-    layout, counts = items.layout, answers.per_item()
-    unanswered = [layout.items[item] for item in sorted(items.shapes) if not counts[item]]
-    if unanswered:
+    breakdown, counts = items.breakdown, answers.per_item()
+    names, estimated = breakdown.layout.items, items.estimated()
+    if unanswered := [names[item] for item in estimated if not counts[item]]:
         raise DataError(
             f"nobody answered item {some(unanswered)}; "
             "leave such items out of q, or hold them fixed"
         )
+    tries = breakdown.tries(answers.per_row())
+    for item in estimated:
+        own = tries[breakdown.steps_of(item)]
+        if item not in items.groups and not own.all():
+            highest = int(own.argmin()) - 1
+            raise DataError(
+                f"nobody scored more than {highest} on item {names[item]!r}, so nobody tried its "
+                f"step {highest + 2}; give it fewer steps, in q or with max_scores="
+            )
 
 
-def _metadata(q: Any, fixed: ItemBank | None, layout: Layout) -> dict[str, list[Value]]:
+def _metadata(
+    q: Any, listed: Structure, fixed: ItemBank | None, in_order: tuple[str, ...]
+) -> dict[str, list[Value]]:
     """Return the further columns of the fixed bank, with the filled cells of those of `q`."""
     sources: list[tuple[Any, Any]] = [] if fixed is None else [(fixed.items, fixed.metadata)]
     if described := metadata_of(q):
-        sources.append((layout.items[-len(q) :], described))  # the items of q come last
+        sources.append((listed.layout.items, described))
     cells: dict[str, dict[str, Value]] = {}
     for items, columns in sources:
         for column, values in columns.items():
             pairs = zip(items, values, strict=True)
             cells.setdefault(column, {}).update(pair for pair in pairs if pair[1] is not None)
-    return {column: list(map(own.get, layout.items)) for column, own in cells.items()}
+    return {column: list(map(own.get, in_order)) for column, own in cells.items()}
 
 
-def _bank(solution: Solution, metadata: dict[str, list[Value]]) -> ItemBank:
+def _bank(solution: Solution, fixed: ItemBank | None, metadata: dict[str, list[Value]]) -> ItemBank:
     items, (success, proportions) = solution.items, solution.estimate
-    layout = items.layout
-    return ItemBank.from_levels(
-        layout.q,
-        [items.levels(item, success) for item in range(len(layout.items))],
-        items.models,
-        items=layout.items,
-        attributes=layout.attributes,
-        hierarchy=layout.space.hierarchy,
-        prior=proportions,
-        metadata=metadata,
-    )
+    layout = items.breakdown.layout
+    fitted = [
+        fixed.item_at(fixed.positions[item])
+        if fixed is not None and item in fixed.positions
+        else items.item(position, success)
+        for position, item in enumerate(layout.items)
+    ]
+    return bank_of(layout, fitted, {"prior": proportions, "metadata": metadata})

@@ -46,7 +46,7 @@ def climb(answers: Answers, items: ItemModels, start: Estimate, settings: Settin
         nonlocal iterations
         iterations += 1
         counts = likelihood.counts(estimate)
-        wrong, right = counts.wrong + prior.answers / 2, counts.right + prior.answers / 2
+        wrong, right = counts.wrong + prior.wrong, counts.right + prior.right
         success = items.maximise(estimate.success, wrong, right, in_model)
         following = Estimate(success, prior.proportions(counts))
         objective = counts.log_likelihood + prior.log_density(estimate)

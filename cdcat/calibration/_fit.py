@@ -5,18 +5,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array, triu
 
 from cdcat._bank.bank import ItemBank
-from cdcat._bank.models import TWO_LEVEL_MODELS, Floats, Positions
-from cdcat._bank.profiles import to_label, to_matrix
-from cdcat.calibration import _inference
+from cdcat._bank.models import Floats, Positions
+from cdcat._bank.profiles import to_matrix
+from cdcat.calibration import _correlations, _inference, _tables
 from cdcat.calibration._em import Settings, Solution
-from cdcat.calibration._likelihood import BLOCK_CELLS, Answers, Likelihood
+from cdcat.calibration._likelihood import Answers, Likelihood
 from cdcat.calibration._pilot import diagnoses_of
 from cdcat.calibration._unasked import observed_classes
-
-MIN_PAIR_ANSWERS = 30  # the correlation among fewer examinees is mostly noise
 
 
 class Accuracy(NamedTuple):
@@ -53,7 +50,7 @@ class Calibration:
         self.log_likelihood = solution.log_likelihood
         self.converged = solution.converged
         self.iterations = solution.iterations
-        n_classes = observed_classes(bank.layout, answers).max() + 1
+        n_classes = observed_classes(solution.items.breakdown, answers).max() + 1
         self.n_parameters = solution.items.n_parameters + int(n_classes) - 1
         self.n_examinees = int(np.count_nonzero(np.diff(answers.starts)))
         self._items, self._estimate = solution.items, solution.estimate
@@ -73,21 +70,10 @@ class Calibration:
         """The root mean square of observed minus expected correlations between items.
 
         A pair counts if at least 30 examinees answered both items, and their answers to each
-        vary. The result is NaN if no pair does.
+        vary. The result is NaN if no pair does. A partial-credit item enters with its score, and a
+        multiple-choice item as right or wrong.
         """
-        first, second, observed = _observed_correlations(self._answers)
-        if not len(observed):
-            return float("nan")
-        success, proportions = self._estimate
-        scores = success[self._items.cells]
-        means = scores @ proportions
-        scores = (scores - means[:, None]) * np.sqrt(proportions / (means * (1 - means))[:, None])
-        step = BLOCK_CELLS // len(proportions)
-        expected = [
-            np.vecdot(scores[first[start : start + step]], scores[second[start : start + step]])
-            for start in range(0, len(observed), step)
-        ]
-        return float(np.sqrt(np.mean((observed - np.concatenate(expected)) ** 2)))
+        return _correlations.srmsr(self._answers, self._items, self._estimate)
 
     @cached_property
     def accuracy(self) -> Accuracy:
@@ -123,39 +109,26 @@ class Calibration:
         come from the outer product of gradients, for all parameters together ("complete"), the
         items' together ("items") or one item at a time ("itemwise"). The default is the first of
         these with at most 2,000 parameters. An error is NaN if the data leave the value open.
+
+        A partial-credit item has rows for each `step`, with the chance of passing it for those who
+        try it. A multiple-choice item has a row for each `option` in each group, and the profile
+        is the group's q-vector.
         """
-        items, counts, rows = self._items, self._answers.per_item(), []
-        for item, covariance in self._covariances(information).items():
-            model, width = items.models[item], int(items.layout.n_required[item])
-            reached = items.reached[item]
-            profiles = reached * (2**width - 1) if model in TWO_LEVEL_MODELS else reached
-            variances = covariance.diagonal()
-            errors = np.sqrt(np.where((variances >= 0) & (variances < 1), variances, np.nan))
-            for profile, value, error in zip(
-                profiles, self.bank.levels[item][reached], errors, strict=True
-            ):
-                label = to_label(profile, width)
-                rows.append((self.bank.items[item], label, model, counts[item], value, error))
-        columns = ["item", "profile", "model", "answers", "probability", "standard_error"]
-        return pd.DataFrame(rows, columns=columns).set_index(["item", "profile"])
+        tries = self._items.breakdown.tries(self._answers.per_row())
+        covariances = self._covariances(information)
+        return _tables.parameter_table(self._items, self._estimate.success, covariances, tries)
 
     def model_tests(self, information: str | None = None) -> pd.DataFrame:
-        """Return Wald tests of the five simpler models for each G-DINA item, and which is chosen.
+        """Return Wald tests of the five simpler models for each G-DINA item or step.
 
         After `model="auto"` these are tests of the G-DINA fit that came first, and those with the
-        default `information` made the choice.
+        default `information` made the choice. Multiple-choice items have no simpler model.
         """
         if self._saturated is not None:
             return self._saturated.model_tests(information)
-        items, covariances, rows = self._items, self._covariances(information), []
-        for item in items.reducible():
-            success = self._estimate.success[items.span(item)]
-            tests = _inference.wald_tests(items.reached[item], success, covariances[item])
-            chosen = _inference.simplest_adequate(tests)
-            label = self.bank.items[item]
-            rows += [(label, model, *test, model == chosen) for model, test in tests.items()]
-        columns = ["item", "model", "statistic", "df", "p_value", "chosen"]
-        return pd.DataFrame(rows, columns=columns).set_index(["item", "model"])
+        covariances = self._covariances(information)
+        tests = _inference.model_tests(self._items, self._estimate.success, covariances)
+        return _tables.wald_table(self._items, tests)
 
     def summary(self) -> dict[str, Any]:
         return {
@@ -193,23 +166,3 @@ class Calibration:
             f"<Calibration: {len(self.bank):,} items, {self.n_examinees:,} examinees, "
             f"log-likelihood {self.log_likelihood:.2f}{warning}>"
         )
-
-
-def _observed_correlations(answers: Answers) -> tuple[Positions, Positions, Floats]:
-    """Return pairs of items, and the correlation of each among those who answered both."""
-    shape = len(answers), answers.n_items
-    given = csr_array((np.ones(len(answers.rows)), answers.rows // 2, answers.starts), shape)
-    right = csr_array(((answers.rows % 2).astype(float), given.indices, given.indptr), shape)
-    pairs = triu(given.T @ given, k=1, format="coo")
-    enough = pairs.data >= MIN_PAIR_ANSWERS
-    first, second = pairs.row[enough].astype(np.intp), pairs.col[enough].astype(np.intp)
-    count = pairs.data[enough]
-    if not len(count):
-        return first, second, count
-    right_given, right_right = (right.T @ given).tocsr(), (right.T @ right).tocsr()
-    right_given.sort_indices()
-    right_right.sort_indices()
-    one, other = right_given[first, second] / count, right_given[second, first] / count
-    spread = np.sqrt(one * (1 - one) * other * (1 - other))
-    covariance, varies = right_right[first, second] / count - one * other, spread > 0
-    return first[varies], second[varies], covariance[varies] / spread[varies]

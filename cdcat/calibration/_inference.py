@@ -10,6 +10,8 @@ from scipy.special import chdtrc
 from cdcat._bank.models import LINKS, TWO_LEVEL_MODELS, Floats, Positions, level_of
 from cdcat._bank.profiles import Masks
 from cdcat._util.options import one_of
+from cdcat.calibration._breakdown import log_slopes
+from cdcat.calibration._items import ItemModels
 from cdcat.calibration._likelihood import Estimate, Likelihood
 from cdcat.calibration._mstep import additive_design, link_slope
 from cdcat.calibration._search import SUBMODELS
@@ -27,7 +29,7 @@ WaldTest = tuple[float, int, float]  # statistic, degrees of freedom, p-value
 def covariances(
     likelihood: Likelihood, estimate: Estimate, shrinkage: Shrinkage, information: str | None
 ) -> dict[int, Floats]:
-    """Return the covariance matrix of the cells of each estimated item.
+    """Return the covariance matrix of the cells of each estimated item, over all its steps.
 
     `information` says what is inverted together. None is the most that the limit allows.
     """
@@ -47,10 +49,11 @@ def covariances(
         )
 
     prior, jacobians, blocks = Prior(items, shrinkage), {}, {}
-    for item, shape in sorted(items.shapes.items()):
-        own = success[items.span(item)]
-        jacobians[item] = jacobian = shape.jacobian(own)
-        imagined = prior.answers[items.span(item)] / (own * (1 - own))
+    for item in items.estimated():
+        span, steps = items.item_span(item), items.breakdown.steps_of(item)
+        parts = [items.shapes[step].jacobian(success[items.span(step)]) for step in steps]
+        jacobians[item] = jacobian = parts[0] if len(parts) == 1 else block_diag(*parts)
+        imagined = (prior.right[span] + prior.wrong[span]) / (success[span] * (1 - success[span]))
         blocks[item] = (jacobian.T * imagined) @ jacobian + RIDGE * np.eye(jacobian.shape[1])
 
     if information == "itemwise" or not blocks:
@@ -89,14 +92,30 @@ def _scores(
     items, rows = likelihood.items, likelihood.answers.rows[starts[0] : starts[-1]]
     examinees = np.repeat(np.arange(len(posterior)), np.diff(starts))
     order = np.argsort(rows, kind="stable")
-    edges = np.searchsorted(rows[order], 2 * np.arange(len(items.sizes) + 1))
+    offsets = likelihood.answers.offsets
+    edges = np.searchsorted(rows[order], offsets)
     for item in np.flatnonzero(np.diff(edges)).tolist():
         if item in jacobians:
-            given, own = order[edges[item] : edges[item + 1]], success[items.span(item)]
-            membership = items.cells[item, :, None] - items.offsets[item] == np.arange(len(own))
+            given, span = order[edges[item] : edges[item + 1]], items.item_span(item)
+            steps, own = items.breakdown.steps_of(item), success[span]
+            step_of = np.arange(len(steps)).repeat(items.sizes[steps])
+            membership = np.arange(span.start, span.stop) == items.cells[steps][step_of].T
             in_cell = posterior[examinees[given]] @ membership
-            residuals = (rows[given, None] % 2 - own) / (own * (1 - own))
-            yield item, examinees[given], (in_cell * residuals) @ jacobians[item]
+            residuals = log_slopes(items.breakdown.paths[item][:, step_of], own)
+            scores = in_cell * residuals[rows[given] - offsets[item]]
+            yield item, examinees[given], scores @ jacobians[item]
+
+
+def model_tests(
+    items: ItemModels, success: Floats, covariances: dict[int, Floats]
+) -> dict[int, dict[str, WaldTest]]:
+    """Return the tests of each G-DINA step that could be simpler."""
+    tests = {}
+    for step in items.reducible():
+        span = items.span_in_item(step)
+        covariance = covariances[items.breakdown.owners[step]][span, span]
+        tests[step] = wald_tests(items.reached[step], success[items.span(step)], covariance)
+    return tests
 
 
 def wald_tests(reached: Masks, success: Floats, covariance: Floats) -> dict[str, WaldTest]:

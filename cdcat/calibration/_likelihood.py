@@ -1,6 +1,6 @@
 """The answers in sparse form, and the E-step over them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import pairwise
@@ -20,32 +20,48 @@ BLOCK_CELLS = 2**21  # the most posterior probabilities held at once
 
 @dataclass(frozen=True)
 class Answers:
-    """Examinee i gave rows[starts[i]:starts[i + 1]], each of them 2 * item + answer."""
+    """Examinee i gave rows[starts[i]:starts[i + 1]], each of them offsets[item] + code.
+
+    Where all items have two answers, that is 2 * item + code.
+    """
 
     starts: NDArray[np.int64]
     rows: NDArray[np.int32]
-    n_items: int
+    offsets: NDArray[np.int32]  # by item, and at the end the number of possible rows
 
     @classmethod
-    def from_record(cls, record: Record) -> "Answers":
-        starts, items, right = record.answers.sparse()
-        return cls(starts, 2 * items + right, len(record.items))
+    def from_record(cls, record: Record, n_answers: Sequence[int]) -> "Answers":
+        starts, items, codes = record.answers.sparse()
+        offsets = np.cumsum([0, *n_answers], dtype=np.int32)
+        return cls(starts, offsets[items] + codes, offsets)
 
     def __len__(self) -> int:
         return len(self.starts) - 1
 
-    def per_item(self) -> NDArray[np.intp]:
-        return np.bincount(self.rows // 2, minlength=self.n_items)
+    @property
+    def n_items(self) -> int:
+        return len(self.offsets) - 1
+
+    def per_row(self) -> Floats:
+        return np.bincount(self.rows, minlength=self.offsets[-1]).astype(np.float64)
+
+    def per_item(self) -> Floats:
+        return np.add.reduceat(self.per_row(), self.offsets[:-1])
+
+    def items(self) -> NDArray[np.int32]:
+        """Return the item of each answer."""
+        return np.arange(self.n_items, dtype=np.int32).repeat(np.diff(self.offsets))[self.rows]
 
     def unpacked(self) -> tuple[NDArray[np.intp], NDArray[np.int32], NDArray[np.int32]]:
-        """Return the examinee, the item and the 0 or 1 of each answer."""
-        return np.arange(len(self)).repeat(np.diff(self.starts)), self.rows // 2, self.rows % 2
+        """Return the examinee, the item and the code of each answer."""
+        examinees, items = np.arange(len(self)).repeat(np.diff(self.starts)), self.items()
+        return examinees, items, self.rows - self.offsets[items]
 
     def only(self, chosen: NDArray[np.bool_]) -> "Answers":
         """Return the answers of the chosen examinees."""
         lengths = np.diff(self.starts)
         starts = np.concatenate([[0], np.cumsum(lengths[chosen])])
-        return Answers(starts, self.rows[np.repeat(chosen, lengths)], self.n_items)
+        return Answers(starts, self.rows[np.repeat(chosen, lengths)], self.offsets)
 
 
 class Estimate(NamedTuple):
@@ -67,9 +83,6 @@ class Likelihood:
         self.answers, self.items, self._threads = answers, items, threads
         self._kernels = kernels("estep")
         n_profiles = items.cells.shape[1]
-        # Where each entry of the kernel's table is in [log(1 - success), log(success)].
-        self._sources = np.hstack([items.cells, items.cells + items.n_cells])
-        self._sources = self._sources.reshape(-1, n_profiles)
         # Chunks depend on the data alone, so threads change no sum. Each has a table of counts
         # of its own, and needs enough answers to repay it.
         size = max(CHUNK_WORK // n_profiles, 256 * answers.n_items)
@@ -80,13 +93,14 @@ class Likelihood:
     def counts(self, estimate: Estimate) -> Counts:
         """Run the E-step."""
         table, log_prior = self._logs(estimate)
-        n_cells = self.items.n_cells
+        n_cells, sources = self.items.n_cells, self.items.sources.ravel()
 
         def count(starts: NDArray[np.int64]) -> Floats:
             log_likelihood, by_row, examinees = self._kernels.expected_counts(
                 table, log_prior, starts, self.answers.rows
             )
-            by_cell = np.bincount(self._sources.ravel(), by_row.ravel(), 2 * n_cells)
+            by_outcome = self.items.breakdown.by_outcome(by_row)
+            by_cell = np.bincount(sources, by_outcome.ravel(), 2 * n_cells)
             return np.concatenate([[log_likelihood], by_cell, examinees])
 
         if min(self._threads, len(self._chunks)) == 1:
@@ -108,5 +122,4 @@ class Likelihood:
             yield starts, self._kernels.posteriors(table, log_prior, starts, self.answers.rows)
 
     def _logs(self, estimate: Estimate) -> tuple[Floats, Floats]:
-        logs = np.concatenate([np.log1p(-estimate.success), np.log(estimate.success)])
-        return logs.take(self._sources), np.log(estimate.proportions)
+        return self.items.log_chances(estimate.success), np.log(estimate.proportions)

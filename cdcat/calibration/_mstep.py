@@ -40,6 +40,15 @@ class Saturated:
         return self.design
 
 
+class Keyed(Saturated):
+    """A step of multiple-choice items. No group's chance exceeds that of group `best`, if given."""
+
+    def __init__(self, n_groups: int, best: int | None) -> None:
+        self.design, self._rules = np.eye(n_groups), None
+        if best is not None:
+            self._rules = self.design[best] - np.delete(self.design, best, axis=0)
+
+
 class Additive:
     """Items whose attributes add their effects on the scale of a link: A-CDM, LLM and RRUM."""
 

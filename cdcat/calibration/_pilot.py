@@ -1,11 +1,13 @@
 """What any use of a pilot shares: matching its answers to the items, and its table of diagnoses."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from cdcat._bank.bank import ItemBank, require_bank
+from cdcat._bank.codes import RIGHT_OR_WRONG, Scale
 from cdcat._bank.layout import Layout
 from cdcat._bank.models import Floats, Positions
 from cdcat._bank.profiles import Hierarchy
@@ -33,10 +35,13 @@ def item_names(
     )
 
 
-def read_answers(responses: Any, layout: Layout) -> tuple[Answers, pd.Index]:
-    """Return the answers to these items, and who gave them."""
+def read_answers(
+    responses: Any, layout: Layout, scales: Sequence[Scale] | None = None
+) -> tuple[Answers, pd.Index]:
+    """Return the answers to these items, which by default are binary, and who gave them."""
+    scales = scales or [RIGHT_OR_WRONG] * len(layout.items)
     record = read_record(responses, layout.items)
-    answers = Answers.from_record(record)
+    answers = Answers.from_record(record, list(map(len, scales)))
     if not len(answers.rows):
         raise DataError("the responses hold no answers")
     return answers, record.examinees

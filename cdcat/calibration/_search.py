@@ -20,8 +20,7 @@ UNANIMOUS = 4  # so many random starts that all agree end the search
 def solve(answers: Answers, items: ItemModels, settings: Settings) -> Solution:
     """Compare starts roughly, on a sample if the data are many, and refine the best."""
     random = np.random.default_rng(settings.seed)
-    per_item = answers.per_item()
-    typical = np.median(per_item[list(items.shapes)]) if items.shapes else 0
+    typical = np.median(answers.per_item()[items.estimated()]) if items.shapes else 0
     sample = answers
     if typical > 2 * SAMPLE_ANSWERS:
         sample = answers.only(random.random(len(answers)) < SAMPLE_ANSWERS / typical)
@@ -61,14 +60,14 @@ def _planned_starts(answers: Answers, items: ItemModels, settings: Settings) -> 
 
 
 def _plain_start(items: ItemModels) -> Estimate:
-    n_items, n_profiles = items.cells.shape
-    success = items.rising(np.full(n_items, 0.2), np.full(n_items, 0.8))
+    n_steps, n_profiles = items.cells.shape
+    success = items.rising(np.full(n_steps, 0.2), np.full(n_steps, 0.8))
     return Estimate(items.holding(success), np.full(n_profiles, 1 / n_profiles))
 
 
 def _random_start(items: ItemModels, random: np.random.Generator) -> Estimate:
-    n_items, n_profiles = items.cells.shape
-    success = items.rising(random.uniform(0.05, 0.35, n_items), random.uniform(0.65, 0.95, n_items))
+    n_steps, n_profiles = items.cells.shape
+    success = items.rising(random.uniform(0.05, 0.35, n_steps), random.uniform(0.65, 0.95, n_steps))
     success = (success + random.uniform(-0.3, 0.3, len(success))).clip(0.02, 0.98)
     weights = random.gamma(0.3, size=n_profiles) + 1e-3
     return Estimate(items.holding(success), weights / weights.sum())

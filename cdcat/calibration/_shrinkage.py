@@ -28,7 +28,9 @@ class Prior:
     """
 
     def __init__(self, items: ItemModels, shrinkage: Shrinkage) -> None:
-        self.answers = shrinkage.answers * items.freedom
+        # Each group of a multiple-choice item imagines as many choices of every option.
+        self.right = shrinkage.answers / 2 * items.freedom
+        self.wrong = self.right * items.rivals()
         self._examinees = shrinkage.examinees
         self._tiers = np.bitwise_count(items.layout.space.masks).astype(np.intp)
         self._tier_sizes = np.bincount(self._tiers)
@@ -38,7 +40,8 @@ class Prior:
         success, proportions = estimate
         totals = np.bincount(self._tiers, proportions)
         shares = np.log(totals).sum() + np.log(proportions / totals[self._tiers]).sum()
-        return float(self.answers @ np.log(success * (1 - success)) / 2 + self._examinees * shares)
+        cells = self.right @ np.log(success) + self.wrong @ np.log1p(-success)
+        return float(cells + self._examinees * shares)
 
     def proportions(self, counts: Counts) -> Floats:
         """Return the M-step's proportions of the profiles."""

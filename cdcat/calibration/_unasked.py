@@ -8,6 +8,7 @@ from cdcat._bank.bank import ItemBank
 from cdcat._bank.layout import Layout
 from cdcat._bank.models import Positions
 from cdcat._util.options import some
+from cdcat.calibration._breakdown import Breakdown
 from cdcat.calibration._em import Solution
 from cdcat.calibration._likelihood import Answers
 from cdcat.calibration._shrinkage import normalised
@@ -23,16 +24,17 @@ def require_measured(layout: Layout) -> None:
         )
 
 
-def observed_classes(layout: Layout, answers: Answers) -> Positions:
-    """Number the profiles, alike where they agree on each attribute that an answered item needs."""
-    asked = np.bitwise_or.reduce(layout.masks[answers.per_item() > 0])
+def observed_classes(breakdown: Breakdown, answers: Answers) -> Positions:
+    """Number the profiles, alike where they agree on each attribute that a tried step needs."""
+    layout = breakdown.steps
+    asked = np.bitwise_or.reduce(layout.masks[breakdown.tries(answers.per_row()) > 0])
     return np.unique(layout.space.masks & asked, return_inverse=True)[1]
 
 
 def with_unasked_attributes(solution: Solution, answers: Answers, fixed: ItemBank) -> Solution:
     """Divide each class that the answers cannot split as the fixed bank's prior divides it."""
     layout, fitted = solution.items.layout, solution.estimate.proportions
-    classes = observed_classes(layout, answers)
+    classes = observed_classes(solution.items.breakdown, answers)
     if classes.max() + 1 == len(classes):
         return solution
     positions = fixed.layout.space.positions(layout.space.masks)

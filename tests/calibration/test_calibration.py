@@ -11,9 +11,10 @@ from scipy.special import logsumexp, softmax
 
 import cdcat
 from cdcat import ItemBank, calibrate
-from cdcat._bank.layout import Layout
 from cdcat._bank.models import LINKS, MODELS
+from cdcat._bank.structure import structure_of
 from cdcat._ext.backend import kernels
+from cdcat.calibration._breakdown import Breakdown
 from cdcat.calibration._items import ItemModels
 from cdcat.calibration._likelihood import Estimate
 from cdcat.calibration._mstep import BOUND, Additive, Saturated
@@ -139,11 +140,11 @@ def test_many_profiles_and_few_examinees_give_no_false_certainty():
 
 
 def test_prior_information_is_the_curvature_of_its_density():
-    prior = Prior(ItemModels(Layout(Q), MIXED, True, {}), SHRINKAGE["map"])
+    prior = Prior(ItemModels(Breakdown(*structure_of(Q)), MIXED, True, {}), SHRINKAGE["map"])
     logs, steps = np.random.default_rng(1).normal(size=8), 1e-3 * np.eye(8)
 
     def density(step):
-        return prior.log_density(Estimate(np.full(len(prior.answers), 0.5), softmax(logs + step)))
+        return prior.log_density(Estimate(np.full(len(prior.right), 0.5), softmax(logs + step)))
 
     curvature = [
         [density(a - b) + density(b - a) - density(a + b) - density(-a - b) for a in steps]

@@ -1,0 +1,195 @@
+"""Which items a calibration has, of which kinds and models, and which of them it holds fixed."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from cdcat._bank.answers import (
+    Binary,
+    Item,
+    Options,
+    Steps,
+    cell_profiles,
+    require_few_chances,
+)
+from cdcat._bank.bank import ItemBank
+from cdcat._bank.codes import MAX_ANSWERS, RIGHT_OR_WRONG, Scale
+from cdcat._bank.layout import Layout
+from cdcat._bank.models import level_offsets, model_name
+from cdcat._bank.profiles import Hierarchy
+from cdcat._bank.steps import by_step
+from cdcat._bank.structure import Rows, Structure, structure_of
+from cdcat._util.labelled import as_series, per_label
+from cdcat._util.options import shown, suggestion, unique_labels, whole_number
+from cdcat.calibration._breakdown import Breakdown, passing_chances
+from cdcat.calibration._items import ItemModels
+from cdcat.calibration._unasked import require_measured
+from cdcat.errors import BankError, LimitError
+
+MAX_PROFILES = 2**15
+MAX_CELLS = 2**24  # steps times profiles
+AUTO = "auto"
+
+MaxScores = int | dict[str, int]
+
+
+def checked_max_scores(given: Any) -> MaxScores:
+    """Return one highest score for all items, or those of some by their IDs."""
+    if given is None or isinstance(given, str) or not np.iterable(given):
+        return whole_number(1 if given is None else given, "max_scores", 1, MAX_ANSWERS - 1)
+    given = given if isinstance(given, Mapping) else as_series(given, "max_scores")
+    if not hasattr(given, "items"):
+        raise BankError(f"max_scores must be a number, or like {{'I1': 3}}, not {shown(given)}")
+    items = unique_labels(list(given.keys()), "max_scores", BankError)
+    return {
+        item: whole_number(score, f"max_scores of item {item!r}", 1, MAX_ANSWERS - 1)
+        for item, (_, score) in zip(items, given.items(), strict=True)
+    }
+
+
+def listed_items(
+    q: Any,
+    names: list[str] | None,
+    hierarchy: Hierarchy | None,
+    fixed: ItemBank | None,
+    max_scores: MaxScores,
+) -> Structure:
+    """Return the items of `q`. One with a single row has that q-vector for all of its steps."""
+    if fixed is not None and hierarchy is None:
+        hierarchy = fixed.hierarchy
+    layout, listed = structure_of(q, names, None if fixed is None else fixed.attributes, hierarchy)
+    rows = dict(zip(layout.items, listed, strict=True))
+    if isinstance(max_scores, int):
+        known = {} if fixed is None else fixed.positions
+        plain = (item for item, own in rows.items() if len(own.masks) == 1 and item not in known)
+        max_scores = dict.fromkeys(plain if max_scores > 1 else (), max_scores)
+    for item, highest in max_scores.items():
+        if item not in rows:
+            raise BankError(f"max_scores names {item!r}, which q lacks{suggestion(item, rows)}")
+        scale = Scale.of_scores(highest, item)
+        if len(rows[item].masks) == 1:
+            rows[item] = Rows(scale, rows[item].masks * highest)
+        elif rows[item].scale != scale:
+            raise BankError(
+                f"max_scores gives item {item!r} {highest}, but by q its answer is "
+                f"{rows[item].scale}"
+            )
+    return Structure(layout, tuple(rows.values()))
+
+
+def all_items(listed: Structure, fixed: ItemBank | None) -> Structure:
+    """Return the fixed items that `q` does not list, followed by all that it does."""
+    if fixed is None:
+        return listed
+    q = dict(zip(fixed.items, fixed.q, strict=True))
+    rows = {item: _rows_of(fixed.item_at(position)) for item, position in fixed.positions.items()}
+    for item, row, own in zip(listed.layout.items, listed.layout.q, listed.rows, strict=True):
+        if not np.array_equal(q.pop(item, row), row):
+            raise BankError(f"item {item!r} needs other attributes in q than in the fixed bank")
+        q[item] = row
+        held = rows.setdefault(item, own)
+        masks_agree = held.masks == own.masks or len(held.masks) == 1
+        if len(own.masks) > 1 and not (held.scale == own.scale and masks_agree):
+            raise BankError(f"item {item!r} has other steps or options in q than in the fixed bank")
+    layout = Layout(list(q.values()), q, listed.layout.attributes, listed.layout.space.hierarchy)
+    return Structure(layout, tuple(rows[item] for item in q))
+
+
+def item_models(
+    listed: Structure, model: Any, monotone: bool, fixed: ItemBank | None
+) -> tuple[ItemModels, set[int]]:
+    """Return the models, and the steps that have G-DINA only until a test has chosen for them."""
+    breakdown = Breakdown(*all_items(listed, fixed))
+    layout = breakdown.layout
+    _require_within_limits(breakdown)
+    require_measured(layout)
+    chosen = _listed_models(listed, model, fixed)
+    models, held = list[str](), {}
+    for item, path in zip(layout.items, breakdown.paths, strict=True):
+        if fixed is None or item not in fixed.positions:
+            models += chosen[item]
+            continue
+        for step in _held_steps(fixed.item_at(fixed.positions[item]), path):
+            held[len(models)] = step.levels
+            models.append(step.model)
+    automatic = {step for step, name in enumerate(models) if name == AUTO}
+    models = ["gdina" if name == AUTO else name for name in models]
+    _require_storable(breakdown, models)
+    return ItemModels(breakdown, models, monotone, held), automatic
+
+
+def _rows_of(item: Item) -> Rows:
+    if isinstance(item, Steps):
+        return Rows(item.scale, tuple(step.required for step in item.steps))
+    if isinstance(item, Options):
+        return Rows(item.scale, item.coding)
+    return Rows(RIGHT_OR_WRONG if isinstance(item, Binary) else item.scale, (item.required,))
+
+
+def _held_steps(item: Item, path: Any) -> tuple[Binary, ...]:
+    if isinstance(item, Binary):
+        return (item,)
+    if isinstance(item, Steps):
+        return item.steps
+    passing = passing_chances(path, item.chances)
+    return tuple(Binary(item.required, "gdina", levels) for levels in passing)
+
+
+def _listed_models(listed: Structure, model: Any, fixed: ItemBank | None) -> dict[str, list[str]]:
+    """Return the model of each step, by item. One name for all leaves out multiple-choice items."""
+    items, is_shared = listed.layout.items, isinstance(model, str)
+    if is_shared and not _is_named(model, Options.model):
+        model = _step_model(model, "model")
+    entries = [model] * len(items) if is_shared else per_label(model, "model", items)
+    models = {}
+    for item, rows, entry in zip(items, listed.rows, entries, strict=True):
+        if fixed is not None and fixed.positions.get(item) in fixed.several:
+            continue
+        if rows.scale.has_options:
+            if not (is_shared or _is_named(entry, Options.model)):
+                raise BankError(
+                    f"item {item!r} has options, so its model must be 'mcdina', not {shown(entry)}"
+                )
+            models[item] = [Options.model] * (len(rows.scale) - 1)
+        elif is_shared and not _is_named(entry, Options.model):
+            models[item] = [entry] * len(rows.masks)
+        else:
+            names = by_step(item, rows, entry, "model") if np.iterable(entry) else [entry]
+            models[item] = [_step_model(name, f"model of item {item!r}:") for name in names]
+    return models
+
+
+def _step_model(name: object, what: str) -> str:
+    return AUTO if _is_named(name, AUTO) else model_name(name, what)
+
+
+def _is_named(given: object, name: str) -> bool:
+    return isinstance(given, str) and given.replace("-", "").strip().lower() == name
+
+
+def _require_within_limits(breakdown: Breakdown) -> None:
+    n_items, n_steps = len(breakdown.rows), len(breakdown.owners)
+    n_profiles = len(breakdown.layout.space)
+    if n_profiles > MAX_PROFILES:
+        raise LimitError(
+            f"calibration cannot estimate the proportions of {n_profiles:,} profiles: its limit is "
+            f"{MAX_PROFILES:,}, which is 15 attributes, or more under a hierarchy"
+        )
+    if n_steps * n_profiles > MAX_CELLS:
+        counted = "" if n_steps == n_items else f" with {n_steps:,} steps or distractors"
+        raise LimitError(
+            f"{n_items:,} items{counted} by {n_profiles:,} profiles are past calibration's limit "
+            f"of {MAX_CELLS:,} cells; calibrate the items in parts, with fixed= to link them"
+        )
+
+
+def _require_storable(breakdown: Breakdown, models: list[str]) -> None:
+    """Refuse now what the bank would refuse after the fit."""
+    by_item = [models[first] for first in breakdown.offsets[:-1].tolist()]
+    for item, scale in enumerate(breakdown.scales):
+        if scale != RIGHT_OR_WRONG:
+            cell_profiles(int(breakdown.layout.masks[item]))
+            by_item[item] = "gdina"  # the bank keeps a level for each of its cells
+    n_levels = int(level_offsets(breakdown.layout, by_item)[-1])
+    require_few_chances(max(map(len, breakdown.scales)), n_levels)

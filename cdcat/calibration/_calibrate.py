@@ -6,12 +6,13 @@ from typing import Any
 from cdcat._bank.bank import ItemBank, bank_of, require_bank
 from cdcat._bank.metadata import Value
 from cdcat._bank.profiles import Hierarchy
-from cdcat._bank.structure import Structure
+from cdcat._bank.structure import Structure, has_structure
+from cdcat._util.labelled import axis_labels
 from cdcat._util.options import one_of, real_number, some, thread_count, true_or_false, whole_number
 from cdcat.calibration._em import Settings, Solution, climb
 from cdcat.calibration._fit import Calibration
 from cdcat.calibration._inference import covariances, model_tests, simplest_adequate
-from cdcat.calibration._inputs import checked_max_scores, item_models, listed_items
+from cdcat.calibration._inputs import checked_max_scores, expected_scales, item_models, listed_items
 from cdcat.calibration._items import ItemModels
 from cdcat.calibration._likelihood import Answers, Likelihood
 from cdcat.calibration._pilot import item_names, read_answers
@@ -67,10 +68,11 @@ def calibrate(
         seed=whole_number(seed, "seed", 0, MAX_SEED),
         threads=thread_count(threads),
     )
-    q = given_q(q)
+    q = given_q(q, structured=True)
     fixed = None if fixed is None else require_bank(fixed, "fixed")
     max_scores = checked_max_scores(max_scores)
-    responses, names = item_names(responses, q, hierarchy, fixed)
+    scales = None if axis_labels(q, 0) else expected_scales(q, hierarchy, fixed, max_scores)
+    responses, names = item_names(responses, q, hierarchy, fixed, scales)
     listed = listed_items(q, names, hierarchy, fixed, max_scores)
     items, automatic = item_models(listed, model, monotone, fixed)
 
@@ -128,7 +130,9 @@ def _metadata(
     """Return the further columns of the fixed bank, with the filled cells of those of `q`."""
     sources: list[tuple[Any, Any]] = [] if fixed is None else [(fixed.items, fixed.metadata)]
     if described := metadata_of(q):
-        sources.append((listed.layout.items, described))
+        sources.append(
+            (list(map(str, q.index)) if has_structure(q) else listed.layout.items, described)
+        )
     cells: dict[str, dict[str, Value]] = {}
     for items, columns in sources:
         for column, values in columns.items():

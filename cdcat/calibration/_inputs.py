@@ -20,12 +20,13 @@ from cdcat._bank.models import level_offsets, model_name
 from cdcat._bank.profiles import Hierarchy
 from cdcat._bank.steps import by_step
 from cdcat._bank.structure import Rows, Structure, structure_of
-from cdcat._util.labelled import as_series, per_label
+from cdcat._util.labelled import as_series, axis_labels, per_label
 from cdcat._util.options import shown, suggestion, unique_labels, whole_number
 from cdcat.calibration._breakdown import Breakdown, passing_chances
 from cdcat.calibration._items import ItemModels
 from cdcat.calibration._unasked import require_measured
 from cdcat.errors import BankError, LimitError
+from cdcat.files._request import Scales
 
 MAX_PROFILES = 2**15
 MAX_CELLS = 2**24  # steps times profiles
@@ -46,6 +47,20 @@ def checked_max_scores(given: Any) -> MaxScores:
         item: whole_number(score, f"max_scores of item {item!r}", 1, MAX_ANSWERS - 1)
         for item, (_, score) in zip(items, given.items(), strict=True)
     }
+
+
+def expected_scales(
+    q: Any, hierarchy: Hierarchy | None, fixed: ItemBank | None, max_scores: MaxScores
+) -> Scales:
+    """Return the scales to read the responses by. A `q` without IDs has yet to get theirs."""
+    if axis_labels(q, 0) is not None:
+        layout, rows = all_items(listed_items(q, None, hierarchy, fixed, max_scores), fixed)
+        return {item: own.scale for item, own in zip(layout.items, rows, strict=True)}
+    highest: Mapping[Any, int] = {None: max_scores} if isinstance(max_scores, int) else max_scores
+    scales = {item: Scale.of_scores(score, item) for item, score in highest.items()}
+    if fixed is not None:
+        scales |= {item: fixed.scale_at(position) for item, position in fixed.positions.items()}
+    return scales
 
 
 def listed_items(

@@ -11,24 +11,30 @@ from cdcat._bank.codes import RIGHT_OR_WRONG, Scale
 from cdcat._bank.layout import Layout
 from cdcat._bank.models import Floats, Positions
 from cdcat._bank.profiles import Hierarchy
+from cdcat._bank.structure import has_structure
 from cdcat._run.evidence import DEFAULT_CERTAINTY, attribute_columns, count_evidence
 from cdcat._util.disk import is_path
 from cdcat._util.labelled import as_pandas, axis_labels
 from cdcat.calibration._likelihood import Answers
 from cdcat.errors import DataError
 from cdcat.files._q import refuse_transposed
-from cdcat.files._record import Record
+from cdcat.files._record import Record, own_scales
+from cdcat.files._request import Scales
 from cdcat.files._responses import read_record
 
 
 def item_names(
-    responses: Any, q: Any, hierarchy: Hierarchy | None, fixed: ItemBank | None = None
+    responses: Any,
+    q: Any,
+    hierarchy: Hierarchy | None,
+    fixed: ItemBank | None = None,
+    scales: Scales | None = None,
 ) -> tuple[Any, list[str] | None]:
     """Return the responses, and their item IDs for the rows of `q` if it has none of its own."""
     responses = as_pandas(responses, "responses", DataError)
-    if axis_labels(q, 0) is not None or not _has_item_ids(responses):
+    if axis_labels(q, 0) is not None or has_structure(q) or not _has_item_ids(responses):
         return responses, None
-    record = read_record(responses)
+    record = read_record(responses, scales=scales)
     refuse_transposed(q, None, len(record.items))
     return record, axis_labels(q, 0, record.items) or _new_item_ids(
         record, fixed, len(Layout(q, hierarchy=hierarchy).items)
@@ -40,7 +46,7 @@ def read_answers(
 ) -> tuple[Answers, pd.Index]:
     """Return the answers to these items, which by default are binary, and who gave them."""
     scales = scales or [RIGHT_OR_WRONG] * len(layout.items)
-    record = read_record(responses, layout.items)
+    record = read_record(responses, layout.items, scales=own_scales(layout.items, scales))
     answers = Answers.from_record(record, list(map(len, scales)))
     if not len(answers.rows):
         raise DataError("the responses hold no answers")

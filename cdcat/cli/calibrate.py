@@ -8,6 +8,7 @@ import pandas as pd
 from cdcat._bank.bank import ItemBank
 from cdcat._bank.models import MODELS
 from cdcat.calibration import calibrate
+from cdcat.calibration._inputs import checked_max_scores, expected_scales
 from cdcat.cli import _designs, _reading
 from cdcat.cli._output import print_json, print_table
 from cdcat.cli._paths import check_outputs
@@ -17,7 +18,7 @@ from cdcat.files._banks import load_bank
 from cdcat.files._q import answered_items, load_q
 from cdcat.files._source import Source
 
-PASSED_ON = ("method", "starts", "seed", "max_iterations", "threads", "hierarchy")
+PASSED_ON = ("method", "starts", "seed", "max_iterations", "threads", "hierarchy", "max_scores")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,7 +34,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--model",
         default="gdina",
         metavar="NAME[,NAME]",
-        help=f"{', '.join(MODELS)} or auto; or one per row of the Q-matrix (default: gdina)",
+        help=f"{', '.join(MODELS)} or auto; or one per item, with dina/acdm for its steps and "
+        "mcdina for options (default: gdina)",
+    )
+    add(
+        "--max-scores",
+        type=_max_scores,
+        metavar="N|ID=N[,...]",
+        help="the highest score of items whose one row of the Q-matrix serves all their steps",
     )
     add("--method", help="map, which shrinks the estimates mildly, or ml (default: map)")
     add("--no-monotone", action="store_true", help="let mastery lower the chance of success")
@@ -48,19 +56,39 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     _reading.add_file_arguments(parser)
 
 
+def _max_scores(text: str) -> int | dict[str, int]:
+    pairs = [pair.rpartition("=") for pair in text.split(",")]
+    try:
+        if "=" not in text:
+            return int(text)
+        scores = {item.strip(): int(score) for item, _, score in pairs}
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} should look like 3, or I1=3,I2=2") from None
+    if len(scores) < len(pairs):
+        raise argparse.ArgumentTypeError(f"{text!r} names an item twice")
+    return scores
+
+
+def _models(text: str) -> str | list[str | list[str]]:
+    if "," not in text and "/" not in text:
+        return text
+    return [entry.split("/") if "/" in entry else entry for entry in text.split(",")]
+
+
 def run(args: argparse.Namespace) -> None:
     outputs = [(args.out, ".json"), (args.parameters, ".csv"), (args.mastery, ".csv")]
     check_outputs([args.responses, args.q or args.q_file, args.fixed, args.key], outputs)
     source = _reading.open_source(args.responses, args)
-    q = load_q(source.beside(args.q or args.q_file), args.attributes)
+    q = load_q(source.beside(args.q or args.q_file), args.attributes, structured=True)
     fixed = _fixed_bank(source.beside(args.fixed), args) if args.fixed else None
     items = args.items or answered_items(q, fixed.items if fixed else ())
-    responses = _reading.load_responses(source, items, args)
+    scales = expected_scales(q, args.hierarchy, fixed, checked_max_scores(args.max_scores))
+    responses = _reading.load_responses(source, items, args, scales)
     _reading.report(source)
     fit = calibrate(
         responses,
         q,
-        model=args.model.split(",") if "," in args.model else args.model,
+        model=_models(args.model),
         monotone=not args.no_monotone,
         fixed=fixed,
         **{name: getattr(args, name) for name in PASSED_ON if getattr(args, name) is not None},

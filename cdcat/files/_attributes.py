@@ -110,7 +110,7 @@ def refuse_constant(matrix: NDArray[np.int8], names: Sequence[str]) -> None:
         )
 
 
-def q_matrix(
+def q_entries(
     columns: Sequence[Column], items: Sequence[str] | None, are_named: bool
 ) -> NDArray[np.int8]:
     """Return the entries. Blanks are zeros only in a matrix that marks nothing but its ones."""
@@ -122,12 +122,19 @@ def q_matrix(
         row, position = np.argwhere(matrix > ONE)[0]
         hint = "" if are_named else f"; if that column is no attribute, {ASK}"
         raise DataError(f"{columns[position].error(row, '0 or 1', items)}{hint}")
-    is_measuring = matrix.any(axis=1)
+    return matrix.astype(np.int8)
+
+
+def q_matrix(
+    columns: Sequence[Column], items: Sequence[str] | None, are_named: bool
+) -> NDArray[np.int8]:
+    """Return the entries of a table with one row per item."""
+    q = q_entries(columns, items, are_named)
+    is_measuring = q.any(axis=1)
     if not is_measuring.all():
         row = int(is_measuring.argmin())
         item = f"item {items[row]!r}" if items else f"the item in row {columns[0].lines[row]}"
         raise BankError(f"{item} requires no attribute: its row of q is all zero")
-    q = matrix.astype(np.int8)
     if not are_named and all(column.name for column in columns):
         refuse_constant(q, [column.name for column in columns])
     return q

@@ -5,11 +5,13 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
 
+from cdcat._bank.codes import MAX_ANSWERS
 from cdcat._bank.retired import TICKS
 from cdcat._util.options import some
 from cdcat.errors import DataError
 
-ZERO, ONE, MISSING, OTHER = range(4)
+ZERO, ONE = 0, 1
+MISSING, OTHER = MAX_ANSWERS, MAX_ANSWERS + 1  # above the code of any answer
 _MISSING_WORDS = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", ".", "-", "–", "—"}
 _WORDS = {"0": ZERO, "false": ZERO, "1": ONE, "true": ONE} | dict.fromkeys(_MISSING_WORDS, MISSING)
 

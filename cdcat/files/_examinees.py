@@ -87,5 +87,4 @@ def _are_labels(cells: Sequence[str], request: Request) -> bool:
     is_decimal = any((value := number(cell)) is not None and value % 1 > 0 for cell in set(cells))
     if is_decimal and not any(map(is_word, cells)):
         return False
-    meaning = request.scoring.scored
-    return looks_like_ids(cells, meaning) or (len(cells) > 2 and counts_rows(cells))
+    return looks_like_ids(cells, request.meaning) or (len(cells) > 2 and counts_rows(cells))

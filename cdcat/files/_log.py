@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from cdcat._bank.codes import RIGHT_OR_WRONG, Scale
 from cdcat._util.options import some
 from cdcat.errors import DataError
 from cdcat.files._attempts import CHOOSE, chosen_rows
-from cdcat.files._cells import MISSING, ONE, OTHER, flag, keyword, respelled
+from cdcat.files._cells import MISSING, OTHER, flag, keyword, respelled
 from cdcat.files._columns import Codes, Column
 from cdcat.files._frames import as_text
-from cdcat.files._record import Choices, Log, Record
+from cdcat.files._record import CODE_BITS, Choices, Log, Record, own_scales
 from cdcat.files._request import Request
 from cdcat.files._roles import (
     EXAMINEE_NAMES,
@@ -47,7 +48,7 @@ def read_log(table: Table, roles: Roles, item: int, request: Request) -> Record:
             f"these are {some(table.header, 8)}. If this is a log, {NAME_THE_LOG}"
         )
     is_told = "answer" in roles.named or request.key is not None
-    rivals = [] if is_told else _rivals(table, roles, answer)
+    rivals = [] if is_told else _rivals(table, roles, answer, request.is_binary)
     order = roles.find("order", ORDER_NAMES) if request.attempt else None
     places = list(dict.fromkeys([examinee, item, answer, *rivals, *_listed(order)]))
     columns = dict(zip(places, table.columns(places, MAX_ROWS) or (), strict=True))
@@ -69,12 +70,14 @@ def read_log(table: Table, roles: Roles, item: int, request: Request) -> Record:
         _require_people(columns[examinee], ids)
     items, labels = _items(columns[item], request)
     key = key or request.outside_key(labels)
-    scores = _scores(columns[answer], items, labels, key, request)
+    scales = request.scales_of(labels)
+    scores = _scores(columns[answer], items, labels, scales, key, request)
     if scores.max() == OTHER:
         row = int(scores.argmax())
         place = f"row {columns[answer].lines[row]}, examinee {str(ids[rows[row]])!r}"
         cell = columns[answer].cell(row)
-        raise not_a_response(f"{place}, item {labels[items[row]]!r}", cell, key is not None)
+        place, scale = f"{place}, item {labels[items[row]]!r}", scales[items[row]]
+        raise not_a_response(place, cell, key is not None, scale)
 
     given = np.flatnonzero(scores != MISSING) if MISSING in scores else slice(None)
     entries = Log.pack(rows[given], items[given], scores[given])
@@ -82,7 +85,7 @@ def read_log(table: Table, roles: Roles, item: int, request: Request) -> Record:
     if n_repeats := _count_repeats(entries):
         given = np.arange(len(rows))[given]
         if request.attempt is None:
-            _require_same_answers(entries, ids, labels)
+            _require_same_answers(entries, ids, labels, scales)
         times = None if order is None else columns[order].only(given)
         groups = Log.pack(rows[given], items[given], np.uint8(0))
         given = given[
@@ -90,24 +93,25 @@ def read_log(table: Table, roles: Roles, item: int, request: Request) -> Record:
         ]
         entries = Log.pack(rows[given], items[given], scores[given])
         request.notes.add(f"{n_repeats:,} repeated answer(s) are left out")
-    choices = {}
+    choices, own = {}, own_scales(labels, scales)
     if key is not None:
         choices = _choices(rows[given], items[given], labels, columns[answer].only(given), key)
+        choices = {item: chosen for item, chosen in choices.items() if item not in own}
     log = Log(entries, len(ids), len(labels))
-    return Record(ids, labels, log, has_item_order=False, choices=choices)
+    return Record(ids, labels, log, has_item_order=False, choices=choices, scales=own)
 
 
 def _count_repeats(entries: NDArray[np.int64]) -> int:
     """Count the entries that differ from the one before in nothing but the answer."""
     blocks = (entries[start : start + BLOCK + 1] for start in range(0, len(entries), BLOCK))
-    return sum(int(np.count_nonzero((block[1:] ^ block[:-1]) <= ONE)) for block in blocks)
+    return sum(int(np.count_nonzero((block[1:] ^ block[:-1]) < 2**CODE_BITS)) for block in blocks)
 
 
 def _listed(place: int | None) -> list[int]:
     return [] if place is None else [place]
 
 
-def _rivals(table: Table, roles: Roles, answer: int) -> list[int]:
+def _rivals(table: Table, roles: Roles, answer: int, are_binary: bool) -> list[int]:
     """Return the other columns that may say who was right."""
     is_scored = roles.keys[answer] in SCORED_NAMES
     cells = {row[answer].strip().casefold() for row in table.sample}
@@ -115,10 +119,12 @@ def _rivals(table: Table, roles: Roles, answer: int) -> list[int]:
 
     def is_rival(place: int, key: str) -> bool:
         is_binary = all(flag(row[place]) != OTHER for row in table.sample)
+        is_named_so = bool(_SCORE_LIKE.search(key)) and not re.search("max|possible", key)
+        if not are_binary:  # a column of right and wrong must not pass for the scores beside it
+            return is_named_so or key in RAW_NAMES
         if is_scored:
             return key in SCORED_NAMES and is_binary
         varies = len({flag(row[place]) for row in table.sample} - {MISSING}) > 1
-        is_named_so = bool(_SCORE_LIKE.search(key)) and not re.search("max|possible", key)
         return is_named_so or (may_be_choices and is_binary and varies)
 
     known = EXAMINEE_NAMES + ORDER_NAMES
@@ -169,30 +175,46 @@ def _key_in_rows(items: Column, answers: Column) -> Key:
 
 
 def _scores(
-    column: Column, items: Codes, labels: Sequence[str], key: Key | None, request: Request
+    column: Column,
+    items: Codes,
+    labels: Sequence[str],
+    scales: Sequence[Scale],
+    key: Key | None,
+    request: Request,
 ) -> NDArray[np.uint8]:
     import pandas as pd
 
-    scoring = request.scoring
-    if key is None:
+    scoring, own = request.scoring, own_scales(labels, scales)
+    if key is None and not own:
         return column.coded(scoring.scored)
-    if unkeyed := [item for item in labels if item not in key.choices]:
-        raise DataError(f"the key has no entry for item {some(unkeyed)}")
+    if key is not None:
+        for item, scale in own.items():
+            key.require_agreement(item, scale)
+        if unkeyed := [item for item in labels if item not in key.choices and item not in own]:
+            raise DataError(f"the key has no entry for item {some(unkeyed)}")
+
+    def meaning(item: int, text: int) -> int:
+        if key is None or labels[item] in own:
+            return scoring.on_scale(column.texts[text], scales[item])
+        return scoring.chosen(column.texts[text], key.choices[labels[item]], key.are_letters)
+
     codes, pairs = pd.factorize(items.astype(np.int64) * len(column.texts) + column.codes)
-    meanings = bytes(
-        scoring.chosen(column.texts[text], key.choices[labels[item]], key.are_letters)
-        for item, text in (divmod(pair, len(column.texts)) for pair in pairs.tolist())
-    )
+    meanings = bytes(meaning(*divmod(pair, len(column.texts))) for pair in pairs.tolist())
     return np.frombuffer(meanings, dtype=np.uint8)[codes]
 
 
-def _require_same_answers(entries: NDArray[np.int64], ids: pd.Index, labels: Sequence[str]) -> None:
-    differs = (entries[1:] ^ entries[:-1]) == ONE
+def _require_same_answers(
+    entries: NDArray[np.int64], ids: pd.Index, labels: Sequence[str], scales: Sequence[Scale]
+) -> None:
+    changes = entries[1:] ^ entries[:-1]
+    differs = (changes > 0) & (changes < 2**CODE_BITS)
     if differs.any():
-        examinee, item = divmod(int(entries[differs.argmax()]) >> 1, 2**31)
+        examinee, rest = divmod(int(entries[differs.argmax()]), 2**32)
+        item = rest >> CODE_BITS
+        is_binary = scales[item] == RIGHT_OR_WRONG
+        both = "both a right and a wrong answer" if is_binary else "two different answers"
         raise DataError(
-            f"examinee {str(ids[examinee])!r} has both a right and a wrong answer to item "
-            f"{labels[item]!r}; {CHOOSE}"
+            f"examinee {str(ids[examinee])!r} has {both} to item {labels[item]!r}; {CHOOSE}"
         )
 
 
@@ -204,4 +226,5 @@ def _choices(
     return {
         item: Choices(key.choices[item], rows[own], answers.codes[own], answers.texts)
         for item, own in zip(labels, np.split(by_item, ends[:-1]), strict=True)
+        if item in key.choices
     }

@@ -8,19 +8,21 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from cdcat._bank.layout import STRUCTURE_COLUMNS
 from cdcat._bank.metadata import Value
 from cdcat._util.disk import is_path
 from cdcat._util.labelled import as_numbers, as_pandas, axis_labels, indexed, match_labels
 from cdcat._util.options import unique_labels
 from cdcat.errors import BankError, DataError
 from cdcat.files import _attributes, _skills
-from cdcat.files._cells import MISSING, ONE, ZERO, entry, flag, respelled
+from cdcat.files._cells import MISSING, ONE, OTHER, ZERO, entry, flag, label, number, respelled
 from cdcat.files._columns import (
     ITEM_NAMES,
     Column,
     counts_rows,
     item_ids,
     refuse_steps,
+    take,
     take_item_column,
 )
 from cdcat.files._frames import FrameTable, column_of
@@ -70,7 +72,10 @@ def read_q(
     return q
 
 
-def load_q(source: Source, attributes: Iterable[object] | None = None) -> pd.DataFrame:
+def load_q(
+    source: Source, attributes: Iterable[object] | None = None, structured: bool = False
+) -> pd.DataFrame:
+    """With `structured`, an item may have a row for each step or option."""
     names = None if attributes is None else unique_labels(attributes, "attributes", BankError)
     if names == ():
         raise BankError("attributes must name at least one attribute")
@@ -82,6 +87,8 @@ def load_q(source: Source, attributes: Iterable[object] | None = None) -> pd.Dat
         if ids is None and columns and _is_pair(columns):
             ids = columns.pop(0)
         has_repeats = ids is not None and len(set(ids.labels())) < len(ids)
+        if structured and ids is not None and has_repeats and _has_structure(columns):
+            return _from_rows(ids.labels(), columns, names, source.notes)
         skills = _skills.skill_column(columns, has_repeats)
         if skills is not None and not _are_columns(names, columns):
             columns.remove(skills)
@@ -89,10 +96,10 @@ def load_q(source: Source, attributes: Iterable[object] | None = None) -> pd.Dat
         return _from_matrix(item_ids(ids, columns), columns, names, table.has_header)
 
 
-def as_q(source: Source, names: Sequence[str] | None = None) -> Any:
+def as_q(source: Source, names: Sequence[str] | None = None, structured: bool = False) -> Any:
     """Return a Q-matrix that was given as a path or an object, with nothing but its entries."""
     if is_path(source.given):
-        return load_q(source, names)
+        return load_q(source, names, structured)
     table = as_pandas(source.given, "q")
     if getattr(table, "ndim", 0) == 2 and axis_labels(table, 1) is not None and len(table):
         is_described = any(dtype.kind not in "biuf" for dtype in table.dtypes) or any(
@@ -100,14 +107,14 @@ def as_q(source: Source, names: Sequence[str] | None = None) -> Any:
             for column in FrameTable(table.iloc[:1]).columns(range(table.shape[1]), 1) or ()
         )
         if is_described:
-            return load_q(source.beside(table), names)
+            return load_q(source.beside(table), names, structured)
     return indexed(table, "q")
 
 
-def given_q(q: Any) -> Any:
+def given_q(q: Any, structured: bool = False) -> Any:
     """Return what `as_q` does, and give its warnings."""
     source = Source(q)
-    q = as_q(source)
+    q = as_q(source, structured=structured)
     source.notes.warn()
     return q
 
@@ -211,6 +218,44 @@ def _from_matrix(
     if names is None and has_header:
         names = unique_labels([column.name for column in own], "attributes", DataError)
     return _frame(matrix, items, names, _attributes.metadata(columns, set(own)))
+
+
+def _has_structure(columns: Sequence[Column]) -> bool:
+    return any(column.key in ("step", "option") for column in columns)
+
+
+def _from_rows(
+    items: list[str], columns: list[Column], names: Sequence[str] | None, notes: Notes
+) -> pd.DataFrame:
+    """Read a row per step or option. `structure_of` checks that the rows make up items."""
+    import pandas as pd
+
+    marks = {name: column for name in STRUCTURE_COLUMNS if (column := take(columns, [name]))}
+    own = _attributes.named_columns(columns, names) if names else _attributes.q_columns(columns)
+    if not own:
+        raise DataError("found no attribute columns of 0 and 1")
+    names = names or unique_labels([column.name for column in own], "attributes", DataError)
+    matrix = _attributes.q_entries(own, items, are_named=False)
+    rows, distinct = pd.factorize(np.array(items, dtype=object))
+    others = _skills.one_row_each(rows, [column for column in columns if column not in own], notes)
+    q = _frame(matrix, items, names, {})
+    q.attrs[METADATA] = {
+        column: dict(zip(distinct, values, strict=True))
+        for column, values in _attributes.metadata(others, ()).items()
+    }
+    for position, (name, column) in enumerate(marks.items()):
+        q.insert(position, name, column.each([_mark(name, text) for text in column.texts]))
+    return q
+
+
+def _mark(name: str, cell: str) -> str | float | None:
+    """Return a step's number, an option's label or a key's 0 or 1. Odd text stays as it is."""
+    if name == "option":
+        return label(cell) if label(cell) not in ("", "NA") else None
+    meaning = entry(cell) if name == "key" else flag(cell)
+    if meaning == OTHER:
+        return number(cell) or cell
+    return None if meaning == MISSING else meaning
 
 
 def _from_lists(

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from cdcat._bank.codes import MAX_ANSWERS, NO_ANSWER, RIGHT_OR_WRONG, Scale, labelled_table
 from cdcat._util.options import some, suggestion, unique_labels
 from cdcat.errors import DataError, LimitError
-from cdcat.files._cells import MISSING, ONE, respelled
+from cdcat.files._cells import MISSING, respelled
 from cdcat.files._columns import Codes
 
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from cdcat.files._notes import Notes
 
 MAX_RESPONSE_CELLS = 2**28
+CODE_BITS = (MAX_ANSWERS - 1).bit_length()
 ORDERED = "ordered"  # in a frame's attrs: False if its items stand in no meaningful order
 
 
@@ -28,7 +30,7 @@ class Sparse(NamedTuple):
 
     starts: NDArray[np.int64]
     items: NDArray[np.int32]
-    right: NDArray[np.bool_]
+    codes: NDArray[np.uint8]
 
     def examinees(self) -> NDArray[np.intp]:
         return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
@@ -45,7 +47,7 @@ class Choices(NamedTuple):
 
 @dataclass(frozen=True)
 class Grid:
-    cells: NDArray[np.uint8]  # examinees by items: ZERO, ONE or MISSING
+    cells: NDArray[np.uint8]  # examinees by items: the code of an answer, or MISSING
 
     def per_item(self) -> NDArray[np.intp]:
         return np.count_nonzero(self.cells != MISSING, axis=0)
@@ -67,7 +69,7 @@ class Grid:
         given = cells != MISSING
         items = np.broadcast_to(np.arange(cells.shape[1], dtype=np.int32), cells.shape)
         starts = np.concatenate([[0], np.cumsum(given.sum(axis=1))]).astype(np.int64)
-        return Sparse(starts, items[given], cells[given] == ONE)
+        return Sparse(starts, items[given], cells[given])
 
 
 @dataclass(frozen=True)
@@ -77,13 +79,13 @@ class Log:
     n_items: int
 
     @staticmethod
-    def pack(examinees: NDArray[Any], items: NDArray[Any], right: Any) -> NDArray[np.int64]:
+    def pack(examinees: NDArray[Any], items: NDArray[Any], codes: Any) -> NDArray[np.int64]:
         """Return one integer per answer, so that a single sort orders by examinee and item."""
         entries = examinees.astype(np.int64)
-        entries <<= 31
+        entries <<= 32 - CODE_BITS
         entries |= items
-        entries <<= 1
-        entries |= right
+        entries <<= CODE_BITS
+        entries |= codes
         return entries
 
     def per_item(self) -> NDArray[np.intp]:
@@ -93,20 +95,19 @@ class Log:
         renamed = np.full(self.n_items, -1, dtype=np.int32)
         renamed[sources[sources >= 0]] = np.flatnonzero(sources >= 0)
         items = renamed[self._items()]
-        entries = self.pack(self.entries >> 32, items, self.entries & 1)[items >= 0]
+        entries = self.pack(self.entries >> 32, items, self._codes())[items >= 0]
         entries.sort(kind="stable")  # quick where the order has not changed
         return Log(entries, self.n_examinees, len(sources))
 
     def dense(self, dtype: Any, absent: float) -> NDArray[Any]:
         require_cells(self.n_examinees, self.n_items)
         table = np.full((self.n_examinees, self.n_items), absent, dtype=dtype)
-        table[self.entries >> 32, self._items()] = self.entries & 1
+        table[self.entries >> 32, self._items()] = self._codes()
         return table
 
     def sparse(self) -> Sparse:
         starts = np.searchsorted(self.entries, np.arange(self.n_examinees + 1) << 32)
-        right = (self.entries.astype(np.uint8) & 1).view(np.bool_)
-        return Sparse(starts.astype(np.int64), self._items(), right)
+        return Sparse(starts.astype(np.int64), self._items(), self._codes())
 
     def rows(self) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.uint8]]:
         """Return examinees, items and scores; one that has no answer gets a row that is MISSING."""
@@ -116,13 +117,16 @@ class Log:
         examinees = np.concatenate([examinees, absent, np.zeros_like(unasked)])
         items = np.concatenate([items, np.zeros_like(absent), unasked])
         scores = np.full(len(items), MISSING, dtype=np.uint8)
-        scores[: len(self.entries)] = self.entries & 1
+        scores[: len(self.entries)] = self._codes()
         order = np.argsort(examinees, kind="stable")
         return examinees[order], items[order].astype(np.int64), scores[order]
 
+    def _codes(self) -> NDArray[np.uint8]:
+        return self.entries.astype(np.uint8) & (2**CODE_BITS - 1)
+
     def _items(self) -> NDArray[np.int32]:
         items = self.entries.astype(np.uint32)
-        items >>= 1
+        items >>= CODE_BITS
         return items.view(np.int32)
 
 
@@ -137,13 +141,21 @@ class Record:
     has_item_order: bool = True  # a log's items stand only in the order of their first answers
     choices: Mapping[str, Choices] = field(default_factory=dict)  # by item, if a key scored them
     left_out: Sequence[str] = ()
+    scales: Mapping[str, Scale] = field(default_factory=dict)  # of the items that are not binary
+
+    def listed_scales(self) -> list[Scale]:
+        return [self.scales.get(item, RIGHT_OR_WRONG) for item in self.items]
 
     def to_frame(self) -> pd.DataFrame:
-        """Return examinees by items as float32: 1 right, 0 wrong, NaN not given."""
+        """Return examinees by items: scores as float32, options as text, and NaN if not given."""
         import pandas as pd
 
-        values = self.answers.dense(np.float32, np.nan)
-        frame = pd.DataFrame(values, index=self.examinees, columns=list(self.items), copy=False)
+        if self.scales:
+            codes = self.answers.dense(np.int8, NO_ANSWER)
+            frame = labelled_table(codes, self.listed_scales(), self.examinees, self.items)
+        else:
+            values = self.answers.dense(np.float32, np.nan)
+            frame = pd.DataFrame(values, index=self.examinees, columns=list(self.items), copy=False)
         if not self.has_item_order:
             frame.attrs[ORDERED] = False
         if self.left_out:
@@ -157,14 +169,33 @@ class Record:
         if isinstance(self.answers, Log):
             examinees, items, scores = self.answers.rows()
             labels: dict[str, Any] = {"item": np.array(self.items, dtype=object)[items]}
-            labels["correct"] = pd.arrays.IntegerArray(scores, scores == MISSING)
+            if self.scales:
+                labels["answer"] = self._labels()[items, scores]
+            else:
+                labels["correct"] = pd.arrays.IntegerArray(scores, scores == MISSING)
             return pd.DataFrame(labels, index=self.examinees[examinees].rename("examinee"))
-        cells = pd.DataFrame(self.answers.cells, index=self.examinees.rename("examinee"))
-        names = self.items if self.has_item_ids else _unnamed(len(self.items))
-        return cells.astype("UInt8").mask(cells == MISSING).set_axis(list(names), axis=1)
+        index = self.examinees.rename("examinee")
+        names = list(self.items if self.has_item_ids else _unnamed(len(self.items)))
+        if self.scales:
+            answers = self._labels()[np.arange(len(names)), self.answers.cells]
+            return pd.DataFrame(answers, index, names)
+        cells = pd.DataFrame(self.answers.cells, index, names)
+        return cells.astype("UInt8").mask(cells == MISSING)
+
+    def _labels(self) -> NDArray[np.object_]:
+        """Return the answers as items by codes, with None for MISSING."""
+        labels = np.full((len(self.items), MISSING + 1), None, dtype=object)
+        for own, scale in zip(labels, self.listed_scales(), strict=True):
+            own[: len(scale)] = scale.labels
+        return labels
 
     def __repr__(self) -> str:
         return f"<Record: {len(self.examinees):,} examinees, {len(self.items):,} items>"
+
+
+def own_scales(items: Sequence[str], scales: Sequence[Scale]) -> dict[str, Scale]:
+    """Return the scales as a record keeps them."""
+    return {item: own for item, own in zip(items, scales, strict=True) if own != RIGHT_OR_WRONG}
 
 
 def require_cells(n_examinees: int, n_items: int) -> None:
@@ -216,6 +247,7 @@ def for_items(record: Record, wanted: Sequence[str], notes: Notes) -> Record:
         has_item_ids=True,
         has_item_order=True,
         choices=choices,
+        scales={renamed[item]: own for item, own in record.scales.items()},
     )
 
 

@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
 from typing import Any
 
+from cdcat._bank.codes import RIGHT_OR_WRONG, Scale
 from cdcat._util.disk import as_path, is_path
 from cdcat._util.options import one_of, shown, some, unique_labels
 from cdcat.errors import DataError
 from cdcat.files._attempts import ATTEMPTS
-from cdcat.files._cells import label
+from cdcat.files._cells import label, respelled
 from cdcat.files._columns import Column
 from cdcat.files._frames import as_text
 from cdcat.files._roles import checked_roles
 from cdcat.files._scoring import Key, Scoring, given_key
 from cdcat.files._source import Source
+
+# By item ID. None stands for all the items not listed, which are otherwise right or wrong.
+Scales = Mapping[Any, Scale]
 
 
 class Request:
@@ -28,6 +32,7 @@ class Request:
         key: Any = None,
         codes: Any = None,
         attempt: Any = None,
+        scales: Scales | None = None,
     ) -> None:
         self.source, self.notes = source, source.notes
         self.items = None if items is None else unique_labels(items, "items", DataError)
@@ -35,12 +40,25 @@ class Request:
             raise DataError("items must name at least one item")
         self.columns = checked_roles(columns)
         self.scoring = Scoring(codes)
+        self.scales = dict(scales or {})
+        self._distinct_scales = {RIGHT_OR_WRONG, *self.scales.values()}
+        self.is_binary = len(self._distinct_scales) == 1
         self.attempt = None if attempt is None else one_of(attempt, "attempt", ATTEMPTS, DataError)
         self.key = key
         self._key_source = source.beside(key)
         self.is_plain = all(option is None for option in (columns, key, codes, attempt))
         # Text may be a path or the ID of a row; only the table can tell.
         self.key_row = label(as_text(key)) if isinstance(key, str | Integral) else None
+
+    def scales_of(self, labels: Sequence[str]) -> list[Scale]:
+        """Return the scales of the items that a table spells like this."""
+        otherwise = self.scales.get(None, RIGHT_OR_WRONG)
+        known = self.items or [item for item in self.scales if item is not None]
+        return [self.scales.get(item, otherwise) for item in respelled(labels, known)]
+
+    def meaning(self, cell: str) -> int:
+        """Return what a cell means to some item, which is OTHER only if no item takes it."""
+        return min(self.scoring.on_scale(cell, scale) for scale in self._distinct_scales)
 
     def is_key_row(self, cell: str) -> bool:
         return self.key_row is not None and label(cell).casefold() == self.key_row.casefold()

@@ -13,8 +13,8 @@ from cdcat.files._cells import OTHER, keyword, number
 from cdcat.files._columns import counts_rows
 from cdcat.files._frames import FrameTable
 from cdcat.files._log import read_log
-from cdcat.files._record import ORDERED, Record, for_items
-from cdcat.files._request import Request
+from cdcat.files._record import ORDERED, Record, for_items, own_scales
+from cdcat.files._request import Request, Scales
 from cdcat.files._roles import EXAMINEE_NAMES, LOGGED_ITEM_NAMES, NAME_THE_LOG, Roles
 from cdcat.files._source import Sheet, Source
 from cdcat.files._table import Table
@@ -82,9 +82,10 @@ def read_record(
     attempt: str | None = None,
     encoding: str | None = None,
     sheet: Sheet = None,
+    scales: Scales | None = None,
 ) -> Record:
     """Read what `read_responses` does, but keep a log sparse, for `calibrate` and `replay`."""
-    request = Request(Source(source, sheet, encoding), items, columns, key, codes, attempt)
+    request = Request(Source(source, sheet, encoding), items, columns, key, codes, attempt, scales)
     record = load_record(request)
     request.notes.warn()
     return record
@@ -95,12 +96,29 @@ def load_record(request: Request) -> Record:
     if isinstance(given, Record):
         if not request.is_plain:
             raise DataError("these responses are already read and scored")
-        return given if request.items is None else for_items(given, request.items, request.notes)
+        if request.items is not None:
+            given = for_items(given, request.items, request.notes)
+            _require_same_scales(given, request)
+        return given
     with request.source.table("responses", partial(_is_header, request)) as table:
         record = _read(table, request)
         if request.items is not None:
             record = for_items(record, request.items, request.notes)
+            record = replace(
+                record, scales=own_scales(record.items, request.scales_of(record.items))
+            )
     return replace(record, left_out=[note.text for note in request.notes[n_earlier:]])
+
+
+def _require_same_scales(record: Record, request: Request) -> None:
+    """Codes mean something only on the scale that they were read by."""
+    pairs = zip(record.listed_scales(), request.scales_of(record.items), strict=True)
+    for position, (found, wanted) in enumerate(pairs):
+        if found != wanted and record.answers.per_item()[position]:
+            raise DataError(
+                f"the answer to item {record.items[position]!r} must be {wanted}, with "
+                f"{wanted.key!r} for full credit, but these responses were read as {found}"
+            )
 
 
 def _read(table: Table, request: Request) -> Record:
@@ -117,19 +135,21 @@ def _read(table: Table, request: Request) -> Record:
         raise DataError(f"a table with a column of answers is a log; {NAME_THE_LOG}")
     if not isinstance(table, FrameTable):
         return read_wide(table, roles, request)
-    record = clean_frame(table, roles) if request.is_plain else None
+    record = clean_frame(table, roles) if request.is_plain and request.is_binary else None
     record = record or read_wide(table, roles, request)
     return replace(record, has_item_order=table.frame.attrs.get(ORDERED) is not False)
 
 
 def _is_header(request: Request, cells: list[str], body: list[list[str]]) -> bool:
     """Tell item IDs, which may be numbers, from the first examinee's answers."""
-    meaning = request.scoring.scored
+    meaning = request.meaning
     names = [cell for cell in cells if meaning(cell) == OTHER]
     told = {keyword(name) for name in request.columns.values() if isinstance(name, str)}
     told = {name for name in told if not name.removeprefix("-").isdigit()}
     if keyword(cells[0]) in EXAMINEE_NAMES or told.intersection(map(keyword, names)):
         return True
+    if not request.is_binary and request.items and set(request.items) <= set(cells):
+        return True  # items may be called A and B, or 1 and 2, as their answers are
     if request.key is not None:
         return not any(map(request.is_key_row, cells))
     entries = [cell for cell in cells[len(cells) > 1 :] if cell]
@@ -145,6 +165,8 @@ def _is_header(request: Request, cells: list[str], body: list[list[str]]) -> boo
     # Numbers are IDs of items if they differ, and one of them is no answer yet heads answers.
     if len(set(entries)) < len(entries) or ("0" in entries and not counts_rows(entries)):
         return False
+    if not names and len(cells) > 2 and counts_rows(cells) and not request.is_binary:
+        raise DataError("the first row may hold scores or the items' numbers; add the items' IDs")
     return any(heads_answers(cells.index(name)) for name in names if name in entries) or (
         len(cells) > 2 and counts_rows(cells)
     )

@@ -15,7 +15,7 @@ CLEAR_GAP = 2.5  # standard errors
 
 
 def summary(record: Record) -> dict[str, Any]:
-    right = record.answers.sparse().right
+    right = record.answers.sparse().codes
     n_cells = len(record.examinees) * len(record.items)
     return {
         "examinees": len(record.examinees),
@@ -38,8 +38,8 @@ def doubts(record: Record) -> list[str]:
     examinees, n_answers = answers.examinees(), np.diff(answers.starts)
     # An answer counts by how it compares with the item's mean, as examinees meet different items.
     counts = np.bincount(answers.items, minlength=len(record.items))
-    means = np.bincount(answers.items, answers.right, len(counts)) / np.maximum(counts, 1)
-    gains = answers.right - means[answers.items]
+    means = np.bincount(answers.items, answers.codes, len(counts)) / np.maximum(counts, 1)
+    gains = answers.codes - means[answers.items]
     totals = np.bincount(examinees, gains, len(n_answers))
     rest = (totals[examinees] - gains) / np.maximum(n_answers[examinees] - 1, 1)
     by_item = np.split(np.argsort(answers.items, kind="stable"), np.cumsum(counts)[:-1])
@@ -47,7 +47,7 @@ def doubts(record: Record) -> list[str]:
     for item, own in zip(record.items, by_item, strict=True):
         if len(own):
             choices = record.choices.get(item)
-            picks = _picks(choices, answers.right[own])
+            picks = _picks(choices, answers.codes[own])
             key = "1" if choices is None else choices.key
             found += [
                 f"{item}: {text}" for text in _findings(picks, key, rest[own], choices is None)
@@ -55,7 +55,7 @@ def doubts(record: Record) -> list[str]:
     return found
 
 
-def _picks(choices: Choices | None, right: NDArray[np.bool_]) -> NDArray[np.str_]:
+def _picks(choices: Choices | None, right: NDArray[np.uint8]) -> NDArray[np.str_]:
     """Return what each examinee who answered chose, in the order of the examinees."""
     if choices is None:
         return np.where(right, "1", "0")

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from cdcat._bank.codes import RIGHT_OR_WRONG, Scale
 from cdcat._util.labelled import as_series, is_pandas
 from cdcat._util.options import shown, some, unique_labels
 from cdcat.errors import DataError
@@ -40,7 +41,7 @@ def comparable(cell: str) -> str:
 
 
 class Scoring:
-    """Turns a cell into ZERO, ONE, MISSING, or OTHER if nothing says what it means."""
+    """Turns a cell into the code of an answer, MISSING, or OTHER if nothing says what it means."""
 
     def __init__(self, codes: Any) -> None:
         if codes is not None and not isinstance(codes, Mapping):
@@ -54,6 +55,19 @@ class Scoring:
     def scored(self, cell: str) -> int:
         """Return the meaning of a cell that is already right or wrong."""
         return self._codes.get(comparable(cell), flag(cell)) if self._codes else flag(cell)
+
+    def on_scale(self, cell: str, scale: Scale) -> int:
+        """Return the meaning of a score or an option."""
+        if scale == RIGHT_OR_WRONG:
+            return self.scored(cell)
+        meaning = self._codes.get(comparable(cell))
+        if meaning is None:
+            found = (scale.find(label(cell)), scale.find(number(cell)))
+            otherwise = MISSING if flag(cell) == MISSING else OTHER
+            return next((code for code in found if code is not None), otherwise)
+        # "Wrong" names no option, and "right" could be one point or all of them.
+        is_clear = meaning == MISSING or (meaning == ZERO and not scale.has_options)
+        return meaning if is_clear or len(scale) == 2 else OTHER
 
     def chosen(self, cell: str, key: str, are_letters: bool) -> int:
         """Return the meaning of a raw choice. Among letters, a 9 or a * is a code, not a choice."""
@@ -75,13 +89,17 @@ def _meaning_of_code(cell: object, value: Any) -> int:
     raise DataError(f"codes: {shown(cell)} must stand for 1, 0 or None, not {shown(value)}")
 
 
-def not_a_response(place: str, cell: str, is_keyed: bool = False) -> DataError:
-    if is_keyed:
+def not_a_response(place: str, cell: str, is_keyed: bool, scale: Scale) -> DataError:
+    if scale != RIGHT_OR_WRONG:
+        meanings = "None" if scale.has_options else "0 or None"
+        advice = f"an answer is {scale}, or blank. With codes=, other values can mean {meanings}"
+    elif is_keyed:
         advice = "say with codes= whether it is a wrong choice or no answer"
     elif number(cell) is not None:
         advice = (
             "an answer is 1 for right, 0 for wrong, or blank, with no partial credit. Say what "
-            "other values mean with codes=, or score raw choices with key="
+            "other values mean with codes=, score raw choices with key=, or give the item its "
+            "steps or options in the Q-matrix"
         )
     else:
         advice = (
@@ -104,6 +122,15 @@ class Key:
                 f"{some(labels)}"
             )
         self.are_letters = all(len(key) == 1 and key.isalpha() for key in self.choices.values())
+
+    def require_agreement(self, item: str, scale: Scale) -> None:
+        """An item with a scale of its own is read by that, so a key can only repeat it."""
+        choice = self.choices.get(item)
+        if choice is not None and not (scale.has_options and scale.find(choice) == len(scale) - 1):
+            raise DataError(
+                f"the key of item {item!r} is {choice.upper()!r}, but its answer is {scale}, and "
+                f"full credit is {scale.key!r}"
+            )
 
     def unused(self, labels: Collection[str]) -> list[str]:
         known = set(labels)

@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from cdcat._bank.codes import RIGHT_OR_WRONG, Scale
 from cdcat._util.options import some, suggestion, unique_labels
 from cdcat.errors import DataError, LimitError
 from cdcat.files import _record
 from cdcat.files._attempts import CHOOSE, chosen_rows
 from cdcat.files._attributes import KEY_NAMES
-from cdcat.files._cells import MISSING, ONE, OTHER, keyword, number, respelled, stem
+from cdcat.files._cells import MISSING, OTHER, keyword, number, respelled, stem
 from cdcat.files._columns import Column
 from cdcat.files._examinees import id_columns, refuse_unused_ids
 from cdcat.files._frames import FrameTable, column_of
@@ -46,6 +47,7 @@ class Scored:
     position: int
     scores: NDArray[np.uint8]
     is_keyed: bool
+    scale: Scale
     examinees: pd.Index
 
     @property
@@ -58,7 +60,7 @@ class Scored:
 
     @property
     def n_answers(self) -> int:
-        return int(np.count_nonzero(self.scores <= ONE))
+        return int(np.count_nonzero(self.scores < MISSING))
 
     def error(self, advice: str = "") -> DataError:
         row = int(self.scores.argmax())
@@ -66,7 +68,7 @@ class Scored:
         if self.column.values is not None:  # a frame has no lines to look up
             place = f"examinee {str(self.examinees[row])!r}"
         item = f"item {self.name!r}" if self.name else f"column {self.position + 1}"
-        error = not_a_response(f"{place}, {item}", self.column.cell(row), self.is_keyed)
+        error = not_a_response(f"{place}, {item}", self.column.cell(row), self.is_keyed, self.scale)
         return DataError(f"{error}{advice}")
 
 
@@ -108,9 +110,10 @@ def read_wide(table: Table, roles: Roles, request: Request) -> Record:
     if len(rows) < len(columns[0]):
         candidates = {place: column.only(rows) for place, column in candidates.items()}
 
+    scales = _scales(list(candidates.values()), table.has_header, request)
     scored = [
-        Scored(column, place, *_scores(column, name, key, request), examinees)
-        for (place, column), name in zip(candidates.items(), labels, strict=True)
+        Scored(column, place, *_scores(column, name, scale, key, request), scale, examinees)
+        for (place, column), name, scale in zip(candidates.items(), labels, scales, strict=True)
     ]
     items = _named_items(scored, key, request) if table.has_header else _unnamed(scored, request)
     if not items:
@@ -129,7 +132,8 @@ def read_wide(table: Table, roles: Roles, request: Request) -> Record:
             right = key.choices[_label(item.column, item.position, table.has_header)]
             choices[name] = Choices(right, given, item.column.codes[given], item.column.texts)
     grid = Grid(np.stack([item.scores for item in items]).T)
-    return Record(examinees, names, grid, has_item_ids=table.has_header, choices=choices)
+    own = _record.own_scales(names, [item.scale for item in items])
+    return Record(examinees, names, grid, table.has_header, choices=choices, scales=own)
 
 
 def clean_frame(table: FrameTable, roles: Roles) -> Record | None:
@@ -223,7 +227,7 @@ def _refuse_unnamed_log(columns: Sequence[Column], request: Request) -> None:
         return
     others = (column for column in columns if column not in answers)
     n_items = sum(len(column.texts) <= 4 and OTHER not in column.flags for column in others)
-    if n_items < 2 and OTHER not in answers[0].coded(request.scoring.scored):
+    if n_items < 2 and OTHER not in answers[0].coded(request.meaning):
         raise DataError(
             f"this seems to be a log with its answers in {answers[0].name!r}, but none of "
             f"{some(column.name for column in columns)} is known to hold the items; {NAME_THE_LOG}"
@@ -252,22 +256,46 @@ def _one_row_each(
     return rows[chosen_rows(codes.astype(np.int64), request.attempt, order, is_named)], examinees
 
 
+def _scales(columns: Sequence[Column], has_header: bool, request: Request) -> list[Scale]:
+    """Return each column's scale: by its name, or by its position if it has none of its own."""
+    if request.is_binary:
+        return [RIGHT_OR_WRONG] * len(columns)
+    positions = [position for position, column in enumerate(columns) if column.name]
+    names: Sequence[str] = [columns[position].name for position in positions]
+    if not has_header:
+        positions = list(range(len(columns))[_inside_margins(columns, request)])
+        names = request.items or _record.numbered_items(len(positions))
+    elif request.items is not None and _record.only_numbered(names, request.items):
+        names = request.items
+    found = dict(zip(positions, request.scales_of(names), strict=False))  # counted later
+    return [found.get(position, RIGHT_OR_WRONG) for position in range(len(columns))]
+
+
 def _scores(
-    column: Column, name: str, key: Key | None, request: Request
+    column: Column, name: str, scale: Scale, key: Key | None, request: Request
 ) -> tuple[NDArray[np.uint8], bool]:
     """Return the meaning of each cell, and whether the key gave it."""
+    if scale != RIGHT_OR_WRONG:
+        if key is not None:
+            key.require_agreement(name, scale)
+        return column.coded(partial(request.scoring.on_scale, scale=scale)), False
     if key is None or name not in key.choices:
         return column.coded(request.scoring.scored), False
     meaning = partial(request.scoring.chosen, key=key.choices[name], are_letters=key.are_letters)
     return column.coded(meaning), True
 
 
+def _inside_margins(columns: Sequence[Column], request: Request) -> slice:
+    """Return the items of a table without a header: all columns but a file's empty margins."""
+    if request.items is not None and len(columns) == len(request.items):
+        return slice(None)
+    used = [place for place, column in enumerate(columns) if not column.is_empty]
+    is_file = bool(used) and columns[0].values is None
+    return slice(used[0], used[-1] + 1) if is_file else slice(None)
+
+
 def _unnamed(columns: list[Scored], request: Request) -> list[Scored]:
-    """Return the items of a table without a header: all columns but empty margins."""
-    if request.items is None or len(columns) != len(request.items):
-        used = [place for place, scored in enumerate(columns) if not scored.column.is_empty]
-        is_file = bool(used) and columns[0].column.values is None
-        columns = columns[used[0] : used[-1] + 1] if is_file else columns
+    columns = columns[_inside_margins([scored.column for scored in columns], request)]
     for scored in columns:
         if not scored.is_valid:
             is_distinct = len(scored.column.texts) == len(scored.column)
@@ -297,12 +325,13 @@ def _named_items(columns: list[Scored], key: Key | None, request: Request) -> li
         may_be_item = bool(keys) and not keys.isdisjoint(map(comparable, cells))
         request.notes.add(f"column {some(others, 20)} is left out", may_be_item)
     items = [scored for scored in columns if scored.name not in set(others)]
+    unkeyed = [item.name for item in items if not item.is_keyed and item.scale == RIGHT_OR_WRONG]
     for scored in items:
-        if not scored.is_valid and key is not None and not scored.is_keyed:
+        if not scored.is_valid and key is not None and scored.name in unkeyed:
             raise DataError(f"the key has no entry for item {scored.name!r}")
         if not scored.is_valid:
             raise scored.error("" if wanted else ". If it is no item, name the items with items=")
-    if key is not None and (unkeyed := [item.name for item in items if not item.is_keyed]):
+    if key is not None and unkeyed:
         request.notes.add(f"{some(unkeyed)} has no key, and is read as already scored", True)
     return items
 

@@ -128,7 +128,12 @@ def _separating_bits(classes: list[Masks], n_attributes: int) -> list[int]:
 
 
 def _attribute_effects(bank: ItemBank) -> tuple[Floats, Floats]:
-    """Return the largest gain and drop that mastering each attribute brings on each item."""
+    """Return the largest gain and drop that mastering each attribute brings on each item.
+
+    On an item with options, the gain is the share of answers that move, to whichever option. A
+    distractor is meant to draw those with some of the attributes away from the key, so a drop
+    counts only if it is to the full masters' chance of the key.
+    """
     layout = bank.layout
 
     @cache
@@ -149,11 +154,24 @@ def _attribute_effects(bank: ItemBank) -> tuple[Floats, Floats]:
             drops[item, tipping] = levels[0] - levels[1]
             continue
         cells = reachable(int(layout.masks[item]))
+        has_options = bank.scale_at(item).has_options
+        chances = bank.several[item].chances if has_options else _credit_chances(bank, item)
         for attribute, bit in zip(required, attribute_bits(len(required)), strict=True):
             without = cells[(cells & bit == 0) & np.isin(cells | bit, cells)]
-            changes = levels[without | bit] - levels[without]
-            gains[item, attribute], drops[item, attribute] = changes.max(), -changes.min()
+            changes = chances[:, without | bit] - chances[:, without]
+            if has_options:
+                gains[item, attribute] = changes.clip(0).sum(axis=0).max()
+                drops[item, attribute] = levels[without].max() - levels[-1]
+            else:
+                gains[item, attribute], drops[item, attribute] = changes.max(), -changes.min()
     return gains, drops
+
+
+def _credit_chances(bank: ItemBank, item: int) -> Floats:
+    """Return, by level, the chance of the key, or that of reaching each score above 0."""
+    if item not in bank.several or bank.scale_at(item).has_options:
+        return bank.levels[item][None]
+    return bank.several[item].chances[:0:-1].cumsum(axis=0)
 
 
 def _attribute_table(bank: ItemBank, gains: Floats) -> pd.DataFrame:
@@ -170,12 +188,15 @@ def _attribute_table(bank: ItemBank, gains: Floats) -> pd.DataFrame:
 
 def _item_table(bank: ItemBank, drops: Floats) -> pd.DataFrame:
     guess, mastered = np.array([levels[[0, -1]] for levels in bank.levels]).T
+    credits = (_credit_chances(bank, item) for item in range(len(bank)))
+    discrimination = np.array([(chances[:, -1] - chances[:, 0]).max() for chances in credits])
     columns = {
         "model": bank.models,
         "guess": guess,
         "slip": 1 - mastered,
-        "discrimination": mastered - guess,
-        "weak": mastered - guess < WEAK_BELOW - ROUNDING,
+        "discrimination": discrimination,
+        "weak": discrimination < WEAK_BELOW - ROUNDING,
         "monotone": drops.max(axis=1) <= ROUNDING,
+        "answers": bank.n_answers,
     }
     return pd.DataFrame(columns, pd.Index(bank.items, name="item"))

@@ -1,11 +1,8 @@
 """`cdcat take`: sit a test in the terminal."""
 
 import argparse
-import re
 import sys
-import unicodedata
 from contextlib import redirect_stdout, suppress
-from decimal import Decimal, InvalidOperation
 from itertools import compress
 from pathlib import Path
 
@@ -19,16 +16,15 @@ from cdcat._design.stopping import AttributeThreshold
 from cdcat._engine.prepared import prepare
 from cdcat._run.session import Session
 from cdcat._util.disk import as_path, naming, read_bytes
-from cdcat._util.options import some
 from cdcat.cli import _designs, _reading
+from cdcat.cli._asking import SKIP, Question, column_of, questions_of
 from cdcat.cli._output import print_json, printable
 from cdcat.cli._questions import load_questions
 from cdcat.constraints import AttributeMinimum
 from cdcat.data import ARITHMETIC
-from cdcat.errors import BankError, DesignError, SessionError
+from cdcat.errors import DesignError, SessionError
 from cdcat.files import write_text
 
-SKIP = "?"
 USUAL_LENGTH = 20
 USUAL_CERTAINTY = 0.95
 USUAL_SHARE = 0.8  # without parameters an answer counts for less, so 0.95 would be out of reach
@@ -39,7 +35,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         f"Without --max-items or --design, a test has at most {USUAL_LENGTH} items, asks about "
         f"every attribute, and stops when each is {USUAL_CERTAINTY} certain. A Q-matrix with "
         "questions and keys needs no parameters; its test stops when each attribute is more than "
-        f"{USUAL_SHARE} certain."
+        f"{USUAL_SHARE} certain. A multiple-choice item shows the columns that are named after its "
+        "options. A partial-credit item has a key for each step, as in 12;3, or none if a marker "
+        "types the score."
     )
     add = parser.add_argument
     add("bank", nargs="?", default=ARITHMETIC, help="a bank or Q-matrix (default: a demo)")
@@ -55,7 +53,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     bank = load_questions(args)
-    texts, keys = _column(bank, args.text, "--text"), _column(bank, args.key, "--key")
+    texts = column_of(bank, args.text, "--text", list(bank.items))
+    questions = questions_of(bank, args.key)
     path = as_path(args.save or f"{Path(args.bank).stem}.session.json")
     with redirect_stdout(sys.stderr if args.json else sys.stdout):
         session = _session(bank, args, path)
@@ -67,7 +66,7 @@ def run(args: argparse.Namespace) -> None:
             print(f"Attributes: {printable(', '.join(bank.attributes))}.")
             print("These items have no fitted parameters, so the chances of mastery are rough.")
         try:
-            _sit(session, texts, keys, path)
+            _sit(session, texts, questions, path)
         except (KeyboardInterrupt, EOFError) as interruption:
             print(f"\nSaved in {printable(path)}. Run the same command to continue.")
             if isinstance(interruption, KeyboardInterrupt):
@@ -81,21 +80,6 @@ def run(args: argparse.Namespace) -> None:
     if not args.save:
         sys.stdout.flush()  # the result must be out before the answers go
         path.unlink()
-
-
-def _column(bank: ItemBank, name: str, option: str) -> dict[str, str]:
-    if name not in bank.metadata:
-        found = f"; it has {some(bank.metadata)}" if bank.metadata else ""
-        raise BankError(
-            f"the bank has no column {name!r}{found}. Add it, or name one with {option}"
-        )
-    cells = {
-        item: "" if cell is None else str(cell).strip()
-        for item, cell in zip(bank.items, bank.metadata[name], strict=True)
-    }
-    if blank := [item for item, cell in cells.items() if not cell]:
-        raise BankError(f"column {name!r} is blank for item {some(blank)}")
-    return cells
 
 
 def _design(args: argparse.Namespace) -> Design:
@@ -150,7 +134,9 @@ def _session(bank: ItemBank, args: argparse.Namespace, path: Path) -> Session:
     return session
 
 
-def _sit(session: Session, texts: dict[str, str], keys: dict[str, str], path: Path) -> None:
+def _sit(
+    session: Session, texts: dict[str, str], questions: dict[str, Question], path: Path
+) -> None:
     number = len(session.history())
     write_text(path, session.to_json())  # fails before the first answer, if it ever will
     if session.next_item() is not None:
@@ -158,33 +144,8 @@ def _sit(session: Session, texts: dict[str, str], keys: dict[str, str], path: Pa
     while (item := session.next_item()) is not None:
         number += 1
         print(f"\n{number}.", "\n".join(map(printable, texts[item].expandtabs().splitlines())))
-        if (correct := _ask(_comparable(keys[item]))) is None:
+        if (answer := questions[item].ask()) is None:
             session.skip(item)
         else:
-            session.answer(item, correct)
+            session.answer(item, answer)
         write_text(path, session.to_json())
-
-
-def _ask(key: str | Decimal) -> bool | None:
-    """Return whether the reply is right, or None for a skip. A slip of the finger is no answer."""
-    while True:
-        try:
-            reply = _comparable(input("> "))
-        except UnicodeDecodeError:
-            reply = ""
-        if reply == SKIP != key:
-            return None
-        if isinstance(reply, Decimal) or (reply and isinstance(key, str)):
-            return reply == key
-        print(f"Type {'an answer' if isinstance(key, str) else 'a number'}, or {SKIP} to skip.")
-
-
-def _comparable(text: str) -> str | Decimal:
-    """Return a number if the text is one, else the text without regard to case or spacing."""
-    plain = " ".join(unicodedata.normalize("NFC", text).casefold().replace("−", "-").split())
-    is_grouped = re.fullmatch(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?", plain)  # 1,000, unlike 0,5
-    try:
-        number = Decimal(plain.replace(",", "" if is_grouped else "."))
-    except InvalidOperation:
-        return plain.replace(" %", "%")
-    return number if number.is_finite() else plain

@@ -12,6 +12,7 @@ import numpy as np
 import sqlalchemy as sql
 
 from cdcat._bank.bank import MAX_ANSWER_CELLS, ItemBank
+from cdcat._bank.codes import NO_ANSWER, RIGHT_OR_WRONG, Scale, labelled_table
 from cdcat._design.design import Design
 from cdcat._run.background import (
     SKIPPED,
@@ -21,6 +22,7 @@ from cdcat._run.background import (
     checked_answer,
     checked_background,
     checked_id,
+    scale_of,
 )
 from cdcat._run.counts import ExposureCounts
 from cdcat._run.diagnosis import Diagnosis, default_certainty, diagnosis_table
@@ -66,7 +68,6 @@ _ANSWER = steps.update().where(
     steps.c.item == sql.bindparam("item_id"),
     steps.c.answer.is_(None),
 )
-_SAID = {0: "a wrong answer", 1: "a right answer", SKIPPED: "a skip"}
 
 
 class _Test(NamedTuple):
@@ -147,9 +148,17 @@ class Exam:
         self._ledger.remember(step, counts)
         return item
 
-    def answer(self, examinee: Examinee, item: object, correct: bool) -> None:
-        """Record an answer to the pending item. The same answer again changes nothing."""
-        self._close(examinee, item, checked_answer(self.bank, item, correct))
+    def answer(
+        self, examinee: Examinee, item: object, response: object = None, *, correct: object = None
+    ) -> None:
+        """Record an answer to the pending item, as `Session.answer` does.
+
+        The same answer again changes nothing.
+        """
+        item = as_label(item, "item", SessionError)
+        if item not in self.bank.positions and item not in self._pilot.members:
+            raise _not_offered(checked_id(examinee, "examinee"), checked_id(item, "item"))
+        self._close(examinee, item, checked_answer(self.bank, item, response, correct))
 
     def skip(self, examinee: Examinee, item: object) -> None:
         """Pass over the pending item, as `Session.skip` does."""
@@ -178,7 +187,7 @@ class Exam:
 
     @between_forks
     def responses(self) -> pd.DataFrame:
-        """Return the answers as examinees by items, pilot items last, with NaN for none."""
+        """Return scores and options as examinees by items, pilot items last, with NaN for none."""
         import pandas as pd
 
         tests = self._all_tests()
@@ -189,12 +198,13 @@ class Exam:
                 f"{MAX_ANSWER_CELLS:,} cells; the table {steps.name} holds the same answers"
             )
         column = {item: place for place, item in enumerate(items)}
-        table = np.full((len(tests), len(items)), np.nan, dtype=np.float32)
+        table = np.full((len(tests), len(items)), NO_ANSWER, dtype=np.int8)
         for row, test in zip(table, tests.values(), strict=True):
             for item, answer in test.steps.items():
-                if answer in (0, 1):
+                if answer is not None:
                     row[column[item]] = answer
-        return pd.DataFrame(table, pd.Index(list(tests), name="examinee"), items, copy=False)
+        scales = [scale_of(self.bank, item) for item in items]
+        return labelled_table(table, scales, pd.Index(list(tests), name="examinee"), items)
 
     def diagnoses(self) -> pd.DataFrame:
         """Return one row per examinee, like `Result.to_frame`; unfinished tests lack a reason."""
@@ -217,11 +227,10 @@ class Exam:
                 return
             stored = self._read(transaction, examinee)[0].steps.get(item)
         if stored is None:
-            raise SessionError(f"item {item!r} was not offered to examinee {examinee!r}")
+            raise _not_offered(examinee, item)
         if stored != answer:
-            raise SessionError(
-                f"examinee {examinee!r} already has {_SAID[stored]} for item {item!r}"
-            )
+            said = _in_words(stored, scale_of(self.bank, item))
+            raise SessionError(f"examinee {examinee!r} already has {said} for item {item!r}")
 
     def _add(self, transaction: Transaction, examinee: str, background: str) -> None:
         transaction.run(_ADD_SESSION, exam=self._id, examinee=examinee, background=background)
@@ -293,3 +302,15 @@ class Exam:
 
     def __repr__(self) -> str:
         return f"<Exam {self.name!r}: {len(self.bank):,} items, in {self._database.name}>"
+
+
+def _not_offered(examinee: str, item: str) -> SessionError:
+    return SessionError(f"item {item!r} was not offered to examinee {examinee!r}")
+
+
+def _in_words(answer: int, scale: Scale) -> str:
+    if answer == SKIPPED:
+        return "a skip"
+    if scale == RIGHT_OR_WRONG:
+        return "a right answer" if answer else "a wrong answer"
+    return f"the {'option' if scale.has_options else 'score'} {scale.labels[answer]!r}"

@@ -21,6 +21,8 @@ PILOT = ["--replications", "2", "--attributes", "3", "--items", "30", "--pilots"
         ("miscalibrated_items", [], "mean_length"),
         ("priced_comparison", [], "closest rival"),
         ("without_a_pilot", ["--banks", "2", "--examinees", "20"], "GDI, flat"),
+        ("extra_answers", ["--examinees", "50"], "items for equal accuracy"),
+        ("extra_answers", ["--indices", "--examinees", "20"], "gdi minus mi"),
         ("pilot_size", PILOT, "true bank"),
     ],
 )

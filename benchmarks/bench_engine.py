@@ -95,6 +95,12 @@ SHAPES = {
     "50,000 items": lambda: (random_bank(50_000, 5, seed=1), Design(max_items=20), 10_000, 20),
     "K=10": lambda: (random_bank(1000, 10, "gdina", seed=1), Design(max_items=20), 2000, 50),
     "K=20": lambda: (random_bank(2000, 20, "gdina", seed=1), Design(max_items=10), 2, 1),
+    "four answers": lambda: (
+        random_bank(600, 5, ["sequential", "mcdina"], seed=1),
+        Design(max_items=10, start="random"),
+        20_000,
+        500,
+    ),
     "variable length": lambda: (
         kaplan_bank("dina", "LD-LV", seed=1),
         Design(max_items=100, stop=ProfileThreshold(0.95)),

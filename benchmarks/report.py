@@ -8,6 +8,7 @@ import copy
 import os
 import sys
 import warnings
+from functools import partial
 from time import perf_counter
 
 import cdcat
@@ -16,7 +17,7 @@ from cdcat.exposure import METHODS
 from cdcat.generate import kaplan_bank, random_bank, sun_bank
 
 from . import own_parts
-from .baseline import batched_gdi
+from .baseline import batched_gdi, batched_gdi_of_answers
 
 
 def per_test(run, seconds=0.25):
@@ -117,6 +118,20 @@ def shapes():
         )
 
 
+def answers():
+    """Items | Baseline | GDI | PWKL | MPWKL | MI"""
+    for label, options in {
+        "Partial credit, DINA steps": {"model": "sequential"},
+        "Partial credit, G-DINA steps": {"model": "sequential", "step_model": "gdina"},
+        "Multiple choice": {"model": "mcdina"},
+        "Both, up to 5 attributes": {"model": ["sequential", "mcdina"], "max_required": 5},
+    }.items():
+        bank = random_bank(600, 5, seed=7, n_answers=4, **options)
+        indices = ("gdi", "pwkl", "mpwkl", "mi")
+        times = [ours(bank, index=index, max_items=10, start="random") for index in indices]
+        row(label, per_test(partial(batched_gdi_of_answers, bank.chances, length=10), 0.5), times)
+
+
 def parts():
     """Design | Baseline | DINA | G-DINA"""
     banks = [kaplan_bank(model, seed=7) for model in ("dina", "gdina")]
@@ -140,7 +155,8 @@ def overhead():
 if __name__ == "__main__":
     warnings.simplefilter("ignore", cdcat.CdcatWarning)
     tables = {
-        table.__name__: table for table in (kaplan, builds, exposure, shapes, parts, overhead)
+        table.__name__: table
+        for table in (kaplan, builds, exposure, shapes, answers, parts, overhead)
     }
     for name in sys.argv[1:] or tables:
         print(f"\n| {tables[name].__doc__} |\n|{'---|' * (tables[name].__doc__.count('|') + 1)}")

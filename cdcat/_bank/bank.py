@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import compress
 from operator import attrgetter
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,10 +22,12 @@ from cdcat._bank.distributions import (
     items_from_tables,
     require_small_table,
 )
+from cdcat._bank.keywords import BankOptions as BankOptions
+from cdcat._bank.keywords import labelling, layout_of
 from cdcat._bank.layout import Layout
 from cdcat._bank.metadata import Value, metadata_columns
 from cdcat._bank.models import Floats
-from cdcat._bank.profiles import Hierarchy, to_label
+from cdcat._bank.profiles import to_label
 from cdcat._bank.retired import retired_items
 from cdcat._bank.steps import items_from_steps
 from cdcat._bank.structure import Structure, rows_of, structure_frame, structure_of
@@ -39,16 +41,6 @@ if TYPE_CHECKING:
 MAX_ANSWER_CELLS = 2**30  # examinees by items, which take fewer bytes each
 
 Derived = TypeVar("Derived")
-
-
-class BankOptions(TypedDict, total=False):
-    """The keywords that every constructor of a bank takes."""
-
-    items: Iterable[object] | None
-    attributes: Iterable[object] | None
-    prior: Any
-    hierarchy: Hierarchy | None
-    metadata: Any
 
 
 class ItemBank:
@@ -122,7 +114,7 @@ class ItemBank:
         cls, q: Any, guess: Any, slip: Any, model: Any, **options: Unpack[BankOptions]
     ) -> ItemBank:
         """Items of one model, or one each. Additive items get equal effects on their scale."""
-        layout = _layout(q, options)
+        layout = layout_of(q, options)
         guess, slip = aligned(guess, "guess", layout.items), aligned(slip, "slip", layout.items)
         _models.require_probabilities(guess, "guess", layout.items)
         _models.require_probabilities(slip, "slip", layout.items)
@@ -136,7 +128,7 @@ class ItemBank:
         cls, q: Any, levels: Any, model: Any, **options: Unpack[BankOptions]
     ) -> ItemBank:
         """Items of one model, or one each, from their chances of success as `levels` gives them."""
-        layout = _layout(q, options)
+        layout = layout_of(q, options)
         models = _models.model_names(model, layout.items)
         return cls(layout, models, _models.listed_levels(layout, models, levels), options)
 
@@ -149,7 +141,7 @@ class ItemBank:
             raise BankError("table must be a DataFrame whose columns are profile strings")
         if options.get("items") is None and axis_labels(q, 0) is None:
             options["items"] = axis_labels(table, 0)
-        layout = _layout(q, options)
+        layout = layout_of(q, options)
         levels = _models.tabled_levels(layout, table, columns)
         return cls(layout, ("gdina",) * len(layout.items), levels, options)
 
@@ -162,7 +154,7 @@ class ItemBank:
         The answers are scores from 0 up, or options if `keys` or `q` names the right one. The
         profiles may be whole, or list only the item's own attributes.
         """
-        layout, rows = structure_of(q, *_labelling(options))
+        layout, rows = structure_of(q, *labelling(options))
         return bank_of(layout, items_from_tables(layout, rows, tables, keys), options)
 
     @classmethod
@@ -174,7 +166,7 @@ class ItemBank:
         `levels` has, for each item, a list of its steps' chances of being passed, each as
         `from_levels` takes them. `model` is one name, or one per item, or a list per item.
         """
-        layout, rows = structure_of(q, *_labelling(options))
+        layout, rows = structure_of(q, *labelling(options))
         return bank_of(layout, items_from_steps(layout, rows, levels, model), options)
 
     @classmethod
@@ -193,7 +185,7 @@ class ItemBank:
             ]
             for column in columns
         }
-        layout = _layout(np.vstack([part.q for part in parts]), options)
+        layout = layout_of(np.vstack([part.q for part in parts]), options)
         items = [part.item_at(position) for part in parts for position in range(len(part))]
         return bank_of(layout, items, options)
 
@@ -206,7 +198,7 @@ class ItemBank:
         change: tuple[str, Any],
         options: BankOptions,
     ) -> ItemBank:
-        layout = _layout(q, options)
+        layout = layout_of(q, options)
         intercept = aligned(base[1], base[0], layout.items)
         effects = aligned(change[1], change[0], layout.items, layout.attributes)
         with np.errstate(invalid="ignore", over="ignore"):  # refused next, with the item's name
@@ -379,7 +371,7 @@ class ItemBank:
         options["metadata"] = {
             column: [cells[place] for place in places] for column, cells in self._metadata.items()
         }
-        layout = _layout(self.q[places], options)
+        layout = layout_of(self.q[places], options)
         return bank_of(layout, [self.item_at(place) for place in places], options)
 
     def replace(self, **options: Unpack[BankOptions]) -> ItemBank:
@@ -397,7 +389,7 @@ class ItemBank:
             merged["hierarchy"] = [
                 (renamed.get(one, one), renamed.get(other, other)) for one, other in self.hierarchy
             ]
-        layout = _layout(self.q, merged)
+        layout = layout_of(self.q, merged)
         if "hierarchy" in options and "prior" not in options:
             places = self.layout.space.positions(layout.space.masks)
             if (places < 0).any():
@@ -469,16 +461,4 @@ def _require_joinable(banks: Sequence[ItemBank]) -> None:
 def _restore(
     q: Any, models: tuple[str, ...], levels: Floats, options: BankOptions, *several: Any
 ) -> ItemBank:
-    return ItemBank(_layout(q, options), models, levels, options, *several)
-
-
-def _layout(q: Any, options: BankOptions) -> Layout:
-    return Layout(q, *_labelling(options))
-
-
-def _labelling(options: BankOptions) -> tuple[Any, Any, Hierarchy | None]:
-    """Return the options that a layout takes, after refusing any that no bank does."""
-    for keyword in options.keys() - BankOptions.__annotations__.keys():
-        hint = suggestion(keyword, BankOptions.__annotations__)
-        raise BankError(f"a bank takes no option {keyword!r}{hint}")
-    return options.get("items"), options.get("attributes"), options.get("hierarchy")
+    return ItemBank(layout_of(q, options), models, levels, options, *several)

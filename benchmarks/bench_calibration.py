@@ -71,3 +71,18 @@ class SparseFit(_Calibration):
 
     def time_calibrate(self, items):
         self.calibrate(self.responses, self.q, threads=1)
+
+
+class SeveralAnswers(_Calibration):
+    """3,000 examinees on 30 items of four answers each, with 5 attributes."""
+
+    params = (("sequential", "mcdina"),)
+    param_names = ("kind",)
+
+    def setup(self, kind):
+        bank = cdcat.generate.random_bank(30, 5, kind, seed=1)
+        self.calibrate, self.q = cdcat.calibrate, bank.q_frame()
+        self.responses = cdcat.generate.random_responses(bank, 3000, seed=1)
+
+    def time_calibrate(self, kind):
+        self.calibrate(self.responses, self.q, threads=1)

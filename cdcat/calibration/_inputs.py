@@ -19,7 +19,7 @@ from cdcat._bank.layout import Layout
 from cdcat._bank.models import level_offsets, model_name
 from cdcat._bank.profiles import Hierarchy
 from cdcat._bank.steps import by_step
-from cdcat._bank.structure import Rows, Structure, structure_of
+from cdcat._bank.structure import Rows, Structure, rows_of, structure_of
 from cdcat._util.labelled import as_series, axis_labels, per_label
 from cdcat._util.options import shown, suggestion, unique_labels, whole_number
 from cdcat.calibration._breakdown import Breakdown, passing_chances
@@ -98,7 +98,10 @@ def all_items(listed: Structure, fixed: ItemBank | None) -> Structure:
     if fixed is None:
         return listed
     q = dict(zip(fixed.items, fixed.q, strict=True))
-    rows = {item: _rows_of(fixed.item_at(position)) for item, position in fixed.positions.items()}
+    rows = {
+        item: Rows(fixed.scale_at(position), rows_of(fixed.item_at(position)).masks)
+        for item, position in fixed.positions.items()
+    }
     for item, row, own in zip(listed.layout.items, listed.layout.q, listed.rows, strict=True):
         if not np.array_equal(q.pop(item, row), row):
             raise BankError(f"item {item!r} needs other attributes in q than in the fixed bank")
@@ -132,14 +135,6 @@ def item_models(
     models = ["gdina" if name == AUTO else name for name in models]
     _require_storable(breakdown, models)
     return ItemModels(breakdown, models, monotone, held), automatic
-
-
-def _rows_of(item: Item) -> Rows:
-    if isinstance(item, Steps):
-        return Rows(item.scale, tuple(step.required for step in item.steps))
-    if isinstance(item, Options):
-        return Rows(item.scale, item.coding)
-    return Rows(RIGHT_OR_WRONG if isinstance(item, Binary) else item.scale, (item.required,))
 
 
 def _held_steps(item: Item, path: Any) -> tuple[Binary, ...]:

@@ -40,7 +40,7 @@ class Request:
             raise DataError("items must name at least one item")
         self.columns = checked_roles(columns)
         self.scoring = Scoring(codes)
-        self.scales = dict(scales or {})
+        self.scales = _checked_scales(scales)
         self._distinct_scales = {RIGHT_OR_WRONG, *self.scales.values()}
         self.is_binary = len(self._distinct_scales) == 1
         self.attempt = None if attempt is None else one_of(attempt, "attempt", ATTEMPTS, DataError)
@@ -91,3 +91,13 @@ class Request:
 
     def _key_is_file(self) -> bool:
         return isinstance(self.key, str) and bool(self.key) and os.path.exists(as_path(self.key))
+
+
+def _checked_scales(scales: object) -> Scales:
+    if scales is None:
+        return {}
+    if not isinstance(scales, Mapping) or not all(isinstance(s, Scale) for s in scales.values()):
+        raise DataError(
+            f"scales must map item IDs to what bank.scale_at gives, not {shown(scales)}"
+        )
+    return scales

@@ -3,8 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from pilots import answers_to, make_bank, q_of
-from several import (
+from mixed_pilot import (
     ATTRIBUTES,
     BINARY,
     OPTIONS,
@@ -20,6 +19,7 @@ from several import (
     tables_of,
     true_tables,
 )
+from pilots import answers_to, make_bank, q_of
 
 from cdcat import BankError, CdcatError, DataError, ItemBank, LimitError, calibrate
 

@@ -2,6 +2,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import cdcat
@@ -82,3 +83,33 @@ def test_check_prints_its_findings(run):
         assert finding in printed
     assert "\x1b" not in printed
     assert "length 1," in run("check bank.json --accuracy 0.3")
+
+
+def test_calibrate_takes_steps_and_options(run):
+    truth = cdcat.generate.random_bank(12, 3, ["dina", "sequential", "mcdina"], seed=1)
+    responses = cdcat.generate.random_responses(truth, 300, seed=1)
+    responses.to_csv("pilot.csv", index=False)
+    truth.q_frame().to_csv("q.csv")
+    printed = run("calibrate pilot.csv q.csv --starts 0 --out bank.json --parameters items.csv")
+    fit = cdcat.calibrate(responses, truth.q_frame(), starts=0)
+    assert cdcat.read_bank("bank.json") == fit.bank
+    assert "4 sequential" in printed
+    assert read_csv("items.csv").standard_error.tolist() == fit.parameters().standard_error.tolist()
+    estimates = json.loads(run("calibrate pilot.csv q.csv --starts 0 --json"))["estimates"]
+    assert {row["option"] for row in estimates} == {None, "A", "B", "C", "D"}
+    assert {row["step"] for row in estimates} == {None, 1, 2, 3}
+    refit = json.loads(run("calibrate pilot.csv q.csv --starts 0 --json --fixed bank.json"))
+    assert refit["log_likelihood"] == pytest.approx(fit.log_likelihood, abs=0.01)
+
+
+@pytest.mark.parametrize("max_scores", ["2", "item1=2,item2=2,item3=2,item4=2"])
+@pytest.mark.parametrize("has_ids", [True, False])
+def test_calibrate_takes_max_scores_and_models_by_step(run, max_scores, has_ids):
+    truth = cdcat.generate.random_bank(4, 2, "sequential", seed=1, n_answers=3)
+    cdcat.generate.random_responses(truth, 200, seed=1).to_csv("pilot.csv", index=False)
+    pd.DataFrame(truth.q, truth.items, truth.attributes).to_csv("q.csv", index=has_ids)
+    assert "'2' is not a response" in run("calibrate pilot.csv q.csv", status=1)
+    options = f"--max-scores {max_scores} --model dina,llm,dino/acdm,dina --starts 0 --json"
+    estimates = json.loads(run(f"calibrate pilot.csv q.csv {options}"))["estimates"]
+    models = {(row["item"], row["step"]): row["model"] for row in estimates}
+    assert list(models.values()) == ["dina", "dina", "llm", "llm", "dino", "acdm", "dina", "dina"]

@@ -172,6 +172,7 @@ CALLS = {
     "calibrate": [
         {"responses": RESPONSES, "q": Q_FRAME, "model": ["dina"] * 6, "starts": 0},
         {"responses": "responses.csv", "q": Q[3:], "fixed": BANK.subset(ITEMS[:3]), "starts": 0},
+        {"responses": RESPONSES, "q": Q_FRAME, "max_scores": {ITEMS[0]: 2}, "starts": 0},
     ],
     "calibration.Calibration.model_tests": {},
     "calibration.Calibration.parameters": {},

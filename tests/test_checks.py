@@ -1,6 +1,7 @@
 from collections import defaultdict
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -109,3 +110,29 @@ def test_retired_items_take_no_part():
     assert check.weak_items == []
     assert check.attributes["items"].tolist() == [2, 1]
     assert len(check.accuracy_by_length) == 2
+
+
+def test_a_partial_credit_item_is_judged_at_every_score():
+    q = pd.DataFrame({"step": [1, 2] * 2, "A": [1, 0] * 2, "B": [0, 1] * 2}, list("hhbb"))
+    # Hardly anyone finishes "h", but its first step shows A. On "b", A hinders the first step.
+    levels = {"h": [[0.1, 0.9], [0.05, 0.1]], "b": [[0.9, 0.8], [0, 0]]}
+    check = check_bank(ItemBank.from_steps(q, levels, "dina"), None)
+    assert check.items["discrimination"]["h"] == pytest.approx(0.8)
+    assert check.items["answers"].tolist() == [3, 3]
+    assert (check.weak_items, check.non_monotone_items) == (["b"], ["b"])
+    assert check.attributes["strong"].tolist() == [1, 0]
+
+
+def test_a_distractor_may_draw_answers_from_the_key_but_a_wrong_key_shows():
+    q = pd.DataFrame({"option": list("XYZ"), "key": [1, 0, 0], "A": [1, 1, 0], "B": [1, 0, 0]})
+    table = {"00": [0.3, 0.3, 0.4], "01": [0.3, 0.3, 0.4], "10": [0.1, 0.8, 0.1]}
+    tables = {
+        "good": pd.DataFrame(table | {"11": [0.4, 0.6, 0]}, list("XYZ")),
+        "miskeyed": pd.DataFrame(table | {"11": [0.15, 0.8, 0.05]}, list("XYZ")),
+    }
+    q = pd.concat([q.assign(item=item) for item in tables])
+    check = check_bank(ItemBank.from_distributions(q, tables), None)
+    assert check.non_monotone_items == ["miskeyed"]
+    assert check.items["discrimination"].tolist() == pytest.approx([0.1, -0.15])
+    assert check.attributes["strong"].tolist() == [2, 1]
+    assert check.inseparable == [("00", "01")]

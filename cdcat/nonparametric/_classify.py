@@ -23,8 +23,7 @@ from cdcat._util.options import one_of
 from cdcat.calibration._likelihood import Answers
 from cdcat.calibration._pilot import diagnoses_of, item_names, read_answers
 from cdcat.errors import LimitError
-from cdcat.files._q import given_q
-from cdcat.nonparametric._banks import flat_bank
+from cdcat.nonparametric._banks import binary_q, flat_bank
 from cdcat.nonparametric._gnpc import fitted_bank
 
 METHODS = ("npc", "gnpc")
@@ -63,7 +62,7 @@ def classify(
     >>> classify([[1, 0, 0]], [[1, 0], [0, 1], [1, 1]]).diagnoses["profile"].tolist()
     ['10']
     """
-    method, q = one_of(method, "method", METHODS), given_q(q)
+    method, q = one_of(method, "method", METHODS), binary_q(q)
     responses, names = item_names(responses, q, hierarchy)
     bank = flat_bank(q, gate, hierarchy=hierarchy)
     if names is not None:

@@ -58,6 +58,8 @@ def test_replay_takes_a_design_file_and_writes_each_examinee(run, tmp_path):
         ("generate new.json --responses r.csv", "--force"),
         ("generate new.json --q x.csv --responses x.csv", "would be overwritten"),
         ("generate b.json --paper kaplan2015 --items 9", "fixes --items"),
+        ("generate b.json --answers 3", "needs --model sequential or mcdina"),
+        ("generate b.json --model mcdina --step-model llm", "needs --model sequential"),
     ],
 )
 def test_bad_input_gives_one_message_and_changes_no_file(run, tmp_path, line, message):
@@ -89,3 +91,14 @@ def test_the_version_names_the_back_end(monkeypatch, capsys):
     with pytest.raises(SystemExit):
         main(["--version"])
     assert "NumPy" in capsys.readouterr().out
+
+
+def test_a_generated_bank_of_scores_and_options_is_fitted_and_checked(run):
+    options = "--items 12 --attributes 2 --model sequential,mcdina --answers 3 --step-model acdm"
+    run(f"generate own.json {options} --q own-q.csv --responses own.csv --seed 1")
+    run("calibrate own.csv own-q.csv --out fit.json")
+    truth, fitted = cdcat.read_bank("own.json"), cdcat.read_bank("fit.json")
+    assert set(truth.n_answers) == {3}
+    assert [*map(fitted.answers, fitted.items)] == [*map(truth.answers, truth.items)]
+    assert abs(fitted.chances - truth.chances).mean() < 0.03
+    run("check own.json --examinees 100")

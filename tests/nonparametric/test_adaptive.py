@@ -297,3 +297,18 @@ def test_a_calibrated_bank_is_refused(part):
 def test_bad_input_is_refused_by_its_cause(call, message):
     with pytest.raises(cdcat.CdcatError, match=message):
         call()
+
+
+@pytest.mark.parametrize("model", ["sequential", "mcdina"])
+def test_items_with_steps_or_options_are_refused(model, tmp_path):
+    bank = random_bank(6, 2, model, seed=1)
+    q, pilot = bank.q_frame(), random_responses(bank, 20, seed=1)
+    cdcat.files.write_csv(q, tmp_path / "q.csv")
+    for given_q in (q, q.reset_index(), tmp_path / "q.csv"):
+        for call, first in ((flat_bank, ()), (nps, ()), (classify, [pilot]), (gnps, [pilot])):
+            with pytest.raises(cdcat.BankError, match="'item1' has steps or options, and the non"):
+                call(*first, given_q)
+    with pytest.raises(cdcat.DataError, match="is not a response"):
+        classify(pilot, bank.q)
+    with pytest.raises(cdcat.DesignError, match="needs a bank from"):
+        cdcat.simulate(bank, Design(max_items=3, index="gnps"))

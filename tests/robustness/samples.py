@@ -223,7 +223,9 @@ CALLS = {
     "Session.skip": {"item": "I0"},
     "Store": {"url": "other.db"},
     "Store.exam": {"name": "name", "bank": BANK, "design": DESIGN, **PILOT},
-    "Exam.answer": {"examinee": "Ada", "item": "I0", "correct": True},
+    "Exam.answer": [
+        {"examinee": "Ada", "item": "I0", name: True} for name in ("response", "correct")
+    ],
     "Exam.diagnosis": {"examinee": "Ada"},
     "Exam.history": {"examinee": "Ada"},
     "Exam.next_item": {"examinee": "Ada"},

@@ -218,3 +218,17 @@ def test_another_file_is_neither_loaded_nor_overwritten(tmp_path, text, message)
     with pytest.raises(CdcatError, match=message):
         Study(random_bank, Design(max_items=1), 2, replications=1).run(tmp_path)
     assert (tmp_path / "results.json").read_text() == text
+
+
+def test_a_study_of_partial_credit_and_options_runs_from_a_file(toml, tmp_path):
+    banks = f"{BANK}n_answers = 3\nstep_model = 'acdm'\nvary.model = ['sequential', 'mcdina']\n"
+    path = toml(f"replications = 2\n{banks}[populations]\nexaminees = 50\n{DESIGN}")
+    result = Study.from_toml(path).run(workers=1, progress=False)
+    cells = result.replications()
+    assert len(cells) == 4
+    for cell in cells.itertuples():
+        bank = random_bank(20, 3, cell.model, seed=cell.bank_seed, n_answers=3, step_model="acdm")
+        summary = cdcat.simulate(bank, Design(max_items=4), 50, cell.seed).summary()
+        assert cell.pccr == summary["pccr"]
+    result.write_report(tmp_path / "report.html")
+    assert "mcdina" in (tmp_path / "report.html").read_text(encoding="utf-8")

@@ -16,8 +16,8 @@ FITS = [
 ]
 
 
-def both(folder, model, q="q.csv"):
-    fit = cdcat.calibrate(folder / "responses.csv", folder / q, model, False, "ml")
+def both(folder, model, q="q.csv", **options):
+    fit = cdcat.calibrate(folder / "responses.csv", folder / q, model, False, "ml", **options)
     return fit, json.loads((folder / "fits.json").read_text())["models"][model]
 
 
@@ -54,3 +54,9 @@ def test_options_may_share_a_q_vector_which_r_refuses(reference):
     fit, r = both(reference / "options/cdm01", "MCDINA", "q_published.csv")
     assert fit.log_likelihood == pytest.approx(r["log_likelihood"], abs=1e-4)
     assert fit.n_parameters == r["n_parameters"]
+
+
+@pytest.mark.parametrize("data", ["options", "options/cdm01"])
+def test_the_start_from_the_coding_needs_no_random_ones(reference, data):
+    fit, r = both(reference / data, "MCDINA", starts=0)
+    assert fit.log_likelihood == pytest.approx(r["log_likelihood"], abs=1e-4)

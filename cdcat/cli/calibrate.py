@@ -71,7 +71,8 @@ def run(args: argparse.Namespace) -> None:
         write_csv(fit.parameters(), args.parameters)
     if args.mastery:
         likeliest = fit.diagnoses[["profile", "probability"]]
-        evidence = fit.diagnoses.drop(columns=likeliest.columns)
+        repeated = [f"mastery_{name}" for name in fit.bank.attributes]
+        evidence = fit.diagnoses.drop(columns=[*likeliest.columns, *repeated])
         write_csv(pd.concat([likeliest, fit.mastery, evidence], axis=1), args.mastery)
     if args.json:
         print_json(

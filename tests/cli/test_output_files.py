@@ -126,6 +126,7 @@ def test_the_file_of_diagnoses_shows_who_answered_nothing():
     assert main(["calibrate", "pilot.csv", "q.csv", "--mastery", "people.csv"]) == 0
     table = read_csv("people.csv")
     assert list(table.columns[:5]) == ["examinee", "profile", "probability", "A1", "A2"]
+    assert table.filter(like="mastery_").columns.empty
     first = table.loc[0, ["n_answered", "answered_A1", "right_A1", "status_A1", "status_A2"]]
     assert first.tolist() == [0, 0, 0, "not assessed", "not assessed"]
     assert pd.unique(table.n_answered[1:]).tolist() == [9]

@@ -6,6 +6,7 @@ it, nor any library's complaint about it.
 
 import os
 import re
+from itertools import cycle
 from typing import Any
 from urllib.parse import parse_qs, quote, unquote
 
@@ -15,6 +16,8 @@ MEMORY = ":memory:"
 
 _URL = re.compile(r"\s*(?P<scheme>\w+)(?:\+\w+)?://(?P<rest>.*?)\s*", re.DOTALL)
 _KEYWORD = re.compile(r"(?:^|[\s;,&?'\"])(?:host|hostaddr|dbname|user|service)\s*=", re.IGNORECASE)
+# One keyword whose value looks like the rest of a file's name. A host has dots or slashes anyway.
+_KEYWORD_OR_FILE = re.compile(r"\s*(?:(?!host)\w+\s*=\s*[^\s./]*[./]\S*|\S*\.(?i:db|sqlite)\d?)\s*")
 _PASSWORD = re.compile(r"(?:password|pwd)\s*=|:.*@", re.IGNORECASE | re.DOTALL)
 _VARIABLE = re.compile(r"^\$|\$[{(]|%[A-Za-z_]\w+%|\{\{")
 _BROKEN_URL = re.compile(r"^\W*(?:[A-Za-z][\w+.]+)?:|^postgres(?:ql)?//|://")
@@ -36,10 +39,26 @@ def understand(address: object) -> str | dict[str, Any]:
             return _postgres_url(url["rest"])
         raise StoreError(f"a store's URL starts with sqlite or postgresql, not {scheme!r}")
     if _KEYWORD.search(text):
+        if _KEYWORD_OR_FILE.fullmatch(text):
+            raise StoreError(
+                "the store's address could be a file's name or a keyword for PostgreSQL: put ./ "
+                "before a file's name, or add a second keyword, such as port=5432"
+            )
         return _parameters(text)
     if text != MEMORY and _BROKEN_URL.search(text):
         raise _malformed()
     return _file(text)
+
+
+def server_name(parameters: dict[str, Any]) -> str:
+    """Return the URL of a PostgreSQL database, without its password or options."""
+    user, database = (quote(parameters.get(name, ""), safe="") for name in ("user", "dbname"))
+    hosts, ports = (parameters.get(name, "").split(",") for name in ("host", "port"))
+    servers = [
+        (f"[{host}]" if ":" in host else quote(host, safe="")) + (port and f":{port}")
+        for host, port in zip(hosts, cycle(ports))  # one port serves every host
+    ]
+    return f"postgresql://{user and f'{user}@'}{','.join(servers)}/{database}"
 
 
 def _malformed() -> StoreError:
@@ -55,7 +74,9 @@ def _file(path: str) -> str:
         return MEMORY
     if _PASSWORD.search(os.path.splitdrive(path)[1]):
         raise _malformed()
-    if _VARIABLE.search(path):
+    folder, name = os.path.split(path)
+    is_literal = os.path.basename(folder) == os.curdir
+    if _VARIABLE.search(path) or (re.search(r"\$[A-Za-z_]", name) and not is_literal):
         raise StoreError(
             "the store's address holds a variable that was not replaced by its value; in Python, "
             "read it from os.environ"

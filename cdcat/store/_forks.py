@@ -7,7 +7,10 @@ none, and another process may then delete the log that holds its answers.
 
 from __future__ import annotations
 
-import logging  # noqa: F401  Its own fork hook must run after ours, since a call may need to log.
+# These two take a lock in fork hooks of their own, which must be in place before ours. Otherwise a
+# call that the fork waits for could need that lock, or import the module between a fork's hooks.
+import concurrent.futures.thread  # noqa: F401
+import logging  # noqa: F401
 import os
 import threading
 import weakref

@@ -9,6 +9,7 @@ import sqlalchemy as sql
 from psycopg.conninfo import conninfo_attempts, timeout_from_conninfo
 
 from cdcat.store import _deadline
+from cdcat.store._address import server_name
 from cdcat.store._forks import between_forks
 
 LOCK_SPACE = int.from_bytes(b"cdca")  # keeps the advisory locks apart from other programs'
@@ -40,10 +41,7 @@ class _Connection(psycopg.Connection):
 
 class Postgres:
     def __init__(self, parameters: dict[str, Any]) -> None:
-        user, host, port, database = (
-            parameters.get(name, "") for name in ("user", "host", "port", "dbname")
-        )
-        self.name = f"postgresql://{user and f'{user}@'}{host}{port and f':{port}'}/{database}"
+        self.name = server_name(parameters)
         self._parameters = parameters | {"client_encoding": "utf8"}
         self.engine = sql.create_engine(
             "postgresql+psycopg://",

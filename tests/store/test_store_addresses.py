@@ -10,6 +10,7 @@ from store_tools import BANK, CAPPED, as_text, finish, query, race
 
 from cdcat import Store
 from cdcat.store import StoreError
+from cdcat.store._address import server_name, understand
 
 
 @pytest.fixture(autouse=True)
@@ -88,6 +89,7 @@ def test_no_part_of_a_password_is_shown_or_becomes_a_file(template, kind, dead_p
     ("address", "message"),
     [
         *((text, "variable") for text in ["$DATABASE_URL", "${DB}", "%DB_URL%", "sqlite:///$DB"]),
+        *((text, "variable") for text in ["tests-$ENV.db", "sqlite:///tests-$ENV.db"]),
         *((text, "names its file") for text in ["sqlite://", "sqlite:///", "sqlite://tests.db"]),
         *((text, "should look like") for text in ["://", "sqlite:tests.db", ":memory", "file:x"]),
         *((value, "a path or a database URL") for value in ["", " ", "a\0", "\ud800", None, 1.5]),
@@ -105,6 +107,32 @@ def test_what_names_no_database_is_refused(address, message):
     assert os.listdir() == []
 
 
+@pytest.mark.parametrize(
+    "name", ["user=3.db", "host=lab.sqlite3", "service=a.data", "user=3/tests", "user=3,exam=2.db"]
+)
+def test_a_name_that_could_be_a_file_or_a_keyword_is_refused(name):
+    with pytest.raises(StoreError, match=r"put \./ before"):
+        understand(name)
+    assert understand(f"./{name}") == os.path.abspath(name)
+
+
+@pytest.mark.parametrize(
+    ("keywords", "name"),
+    [
+        ("dbname=tests", "/tests"),
+        ("host=db.example", "db.example/"),
+        ("dbname=tests.db port=5432", ":5432/tests.db"),
+        ("host=one,two port=1,2 user=me password=secret dbname=d", "me@one:1,two:2/d"),
+        ("host=one,::1 port=1", "one:1,[::1]:1/"),
+        ("host=/run/db user=a@b", "a%40b@%2Frun%2Fdb/"),
+    ],
+)
+def test_a_server_is_named_by_a_url_that_can_be_read_again(keywords, name):
+    pytest.importorskip("psycopg")
+    url = server_name(understand(keywords))
+    assert url == server_name(understand(url)) == f"postgresql://{name}"
+
+
 def test_what_is_no_database_is_left_alone():
     (notes := Path("notes.txt")).write_text("not a database\n" * 50)
     with pytest.raises(StoreError, match="not a database"):
@@ -117,7 +145,7 @@ def test_what_is_no_database_is_left_alone():
     [
         *((name, [name]) for name in ["year=2026.db", "ada@school.db", "50% Größe$.db"]),
         ("sqlite+pysqlite:///a%20b.db?check_same_thread=false\n", ["a b.db"]),
-        ("./$kept", ["$kept"]),
+        *((f"./{name}", [name]) for name in ["$kept", "a$b.db"]),
         (":memory:", []),
         ("sqlite:///:memory:", []),
     ],

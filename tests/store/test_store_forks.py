@@ -3,6 +3,7 @@ import itertools
 import multiprocessing
 import os
 import random
+import subprocess
 import sys
 import threading
 import time
@@ -135,3 +136,26 @@ def test_an_index_may_fork_but_its_child_may_not_use_the_store(url, store):
     finish(exam, "bo")
     rival.join()
     assert (codes, n_answers(url, "quiz")) == ([0] * 4, 4)
+
+
+FORK_DURING_IMPORT = """
+import os, threading, time
+from cdcat.store._forks import between_forks
+
+def call():  # as the first report does, when it imports pandas
+    with between_forks:
+        inside.set()
+        while not between_forks._n_forks:
+            time.sleep(0.001)
+        import concurrent.futures.thread
+
+inside = threading.Event()
+threading.Thread(target=call).start()
+inside.wait()
+os.wait() if os.fork() else os._exit(0)
+"""
+
+
+def test_a_call_may_import_thread_pools_while_a_fork_waits_for_it():
+    command = [sys.executable, "-W", "ignore", "-c", FORK_DURING_IMPORT]
+    assert subprocess.run(command, capture_output=True, check=True, timeout=WAIT).stderr == b""

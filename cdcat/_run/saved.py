@@ -2,13 +2,20 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from types import SimpleNamespace
 from typing import Any
 
+from cdcat._bank.bank import ItemBank
 from cdcat._design.design import Design, require_design
 from cdcat._design.identity import marks_differ
 from cdcat._design.naming import IndexLike
+from cdcat._design.stopping import AttributeThreshold, ProfileThreshold
+from cdcat._engine.blueprint import Completion
+from cdcat._engine.live import LiveTest
+from cdcat._engine.prepared import prepare
+from cdcat._ext.common import Ints, Reason
 from cdcat._run.background import NO_PILOT, SKIPPED, Pilot, Steps
 from cdcat.errors import SessionError
 
@@ -32,7 +39,7 @@ _FIELDS: dict[str, Any] = {
     "counted": bool,
     "exhausted": bool,
 }
-_OPTIONAL_FIELDS: dict[str, Any] = {"code": str, "set_aside": list}
+_OPTIONAL_FIELDS: dict[str, Any] = {"code": str, "set_aside": list, "strict_skips": bool}
 _SIGNS = {0: "0", 1: "1", SKIPPED: "-", None: "?"}
 _ANSWERS = {sign: answer for answer, sign in _SIGNS.items()}
 
@@ -109,12 +116,30 @@ def design_of(state: dict[str, Any], given: Design | None, index: IndexLike | No
     return given
 
 
-def require_same_code(saved_mark: str | None, design: Design) -> None:
+def require_same_code(
+    saved_mark: str | None, design: Design, since: str = "this test began", or_else: str = ""
+) -> None:
     if marks_differ(saved_mark, design.code_mark):
         raise SessionError(
-            "the code or the settings of your own part of the design have changed since this test "
-            "began: continue it with them as they were"
+            f"the code or the settings of your own part of the design have changed since {since}: "
+            f"pass them as they were{or_else}"
         )
+
+
+def ending_counting_skips(
+    bank: ItemBank, design: Design, test: LiveTest, given: Sequence[int], excluded: Ints
+) -> int:
+    """Return why a test ends under the rule of release 0.1.0, for which a skip was an item too."""
+    state: Any = SimpleNamespace(posterior=test.posterior()[None], mastery=test.report()[2][None])
+    is_certain = len(given) >= design.min_items and any(
+        isinstance(design.stop, rule) and rule.done(design.stop, state)[0]  # type: ignore[arg-type]
+        for rule in (ProfileThreshold, AttributeThreshold)
+    )
+    if len(given) >= design.max_items:
+        return Reason.THRESHOLD if is_certain else Reason.MAX_ITEMS
+    if is_certain and (blueprint := prepare(bank, design).blueprint):
+        is_certain = Completion(blueprint, given, excluded).minima_met()
+    return Reason.THRESHOLD if is_certain else Reason.GOING
 
 
 def pilot_of(state: dict[str, Any], given: Iterable[object] | None) -> Pilot:

@@ -17,7 +17,7 @@ from cdcat._design.naming import IndexLike
 from cdcat._engine.live import NO_ITEMS, Beginning, LiveTest, live_test
 from cdcat._engine.seeds import checked_seed
 from cdcat._engine.tables import floored_prior
-from cdcat._ext.common import TIE, Reason
+from cdcat._ext.common import TIE, Ints, Reason
 from cdcat._run import saved
 from cdcat._run.background import (
     SKIPPED,
@@ -84,7 +84,7 @@ class Session:
 
     def next_item(self) -> str | None:
         """Return the ID of the item to ask, or None at the end. It stays until it is answered."""
-        if self._pending is None and not self._exhausted:
+        if self._pending is None and not self._ending:
             with self._lock:
                 self._offer()
         return self._pending
@@ -107,7 +107,7 @@ class Session:
         if certainty is None:
             certainty = default_certainty(self.design)
         certainty = real_number(certainty, "certainty", 0.5, 1, "()", SessionError)
-        reason = Reason.EXHAUSTED if self._exhausted else self._test.stop_reason()
+        reason = self._ending or self._test.stop_reason()
         answers = [self._steps[item] for item in self._steps if item not in self._pilot.members]
         profile, probability, mastery = self._estimate(self._test)
         items, scored = self._scored_answers()
@@ -156,7 +156,9 @@ class Session:
             examinee=self.examinee,
             background=self._background.to_dict(),
             counted=self._counted,
-            exhausted=self._exhausted,
+            exhausted=self._ending == Reason.EXHAUSTED,
+            strict_skips=SKIPPED in self._steps.values()
+            and self._ending in (Reason.GOING, Reason.EXHAUSTED),
             set_aside=self.set_aside,
         )
 
@@ -196,16 +198,25 @@ class Session:
             steps,
             set_aside,
         )
-        session._counted, session._exhausted = state["counted"], state["exhausted"]
+        session._counted = state["counted"]
+        if state["exhausted"]:
+            session._ending = Reason.EXHAUSTED
+        elif not state.get("strict_skips"):
+            session._keep_earlier_ending()
         if counts is not None and design.needs_counts and session._counted:
             session._require_counted(counts)
         return session
 
     @classmethod
-    def resumed(cls, *state: Any) -> Self:
-        """Rebuild a test from the checked values that `_open` takes, as the store keeps them."""
+    def resumed(cls, *state: Any, strict_skips: bool = True) -> Self:
+        """Rebuild a test from the checked values that `_open` takes, as the store keeps them.
+
+        `strict_skips` is false if release 0.1.0 took the last step.
+        """
         session = cls.__new__(cls)
         session._open(*state)
+        if not strict_skips:
+            session._keep_earlier_ending()
         return session
 
     def _require_counted(self, counts: ExposureCounts) -> None:
@@ -237,7 +248,8 @@ class Session:
         self._pilot, self._background, self._steps = pilot, background, steps
         self._items, self._places = bank.items, bank.positions
         self._excluded = {*background.answers, *background.exclude}
-        self._counted, self._exhausted = bool(steps), False
+        self._counted = bool(steps)
+        self._ending: int = Reason.GOING  # set only where `stop_reason` cannot tell
         self._pending = next((item for item in steps if steps[item] is None), None)
 
         scored = [item for item in steps if item not in pilot.members]
@@ -250,17 +262,28 @@ class Session:
             if (answer := steps[item]) is not None:
                 self._test.record(place, answer)
 
+    def _keep_earlier_ending(self) -> None:
+        """Keep a test closed that release 0.1.0 ended, since its result has been issued."""
+        if self._pending is None and SKIPPED in self._steps.values():
+            given = [self._places[item] for item in self._steps if item not in self._pilot.members]
+            self._ending = saved.ending_counting_skips(
+                self.bank, self.design, self._test, given, self._never_offered()
+            )
+
     def _fresh_test(self, given: Sequence[int] = (), set_aside: Sequence[int] = ()) -> LiveTest:
         places, (prior, answers, _) = self._places, self._background
-        closed = [places[item] for item in (*self._excluded, *self._pilot.items) if item in places]
         arrays = None if self.counts is None else self.counts.tally
-        excluded = np.array(closed, dtype=np.int64) if closed else NO_ITEMS
-        beginning = Beginning(self._key, arrays, prior, excluded, given, set_aside)
+        beginning = Beginning(self._key, arrays, prior, self._never_offered(), given, set_aside)
         test = live_test(self.bank, self.design, beginning)
         for item, answer in answers.items():
             if item not in self._pilot.members:
                 test.record(places[item], answer, False)
         return test
+
+    def _never_offered(self) -> Ints:
+        places = self._places
+        closed = [places[item] for item in (*self._excluded, *self._pilot.items) if item in places]
+        return np.array(closed, dtype=np.int64) if closed else NO_ITEMS
 
     def _offer(self) -> None:
         test, item = self._test, None
@@ -272,7 +295,8 @@ class Session:
             item = self._pilot.due(self._key, self._steps, {*self._excluded, *retired})
         if item is None:
             if (place := test.offer_next()) < 0:
-                self._exhausted = test.reason == Reason.EXHAUSTED
+                if test.reason == Reason.EXHAUSTED:
+                    self._ending = Reason.EXHAUSTED
                 return
             item = self._items[place]
         self._pending, self._steps[item] = item, None

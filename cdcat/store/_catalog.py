@@ -10,12 +10,11 @@ import sqlalchemy as sql
 
 from cdcat._bank.bank import ItemBank, require_bank
 from cdcat._design.design import Design, require_design
-from cdcat._design.identity import marks_differ
 from cdcat._design.naming import IndexLike
 from cdcat._engine.seeds import checked_seed
 from cdcat._run.background import Pilot, checked_id
 from cdcat._run.counts import ExposureCounts
-from cdcat._run.saved import canonical
+from cdcat._run.saved import canonical, require_same_code
 from cdcat._run.session import Session
 from cdcat._util.options import suggestion
 from cdcat.errors import SessionError
@@ -100,12 +99,9 @@ class Catalog:
             self._opened[row] = self._open(name, row, bank)
         if design is None:
             design = Design.from_dict(json.loads(row.design), index)
-        if marks_differ(row.code, design.code_mark):
-            raise SessionError(
-                f"the code or the settings of your own part of the design have changed since exam "
-                f"{name!r} was created: open it with them as they were, or give the new exam a new "
-                "name"
-            )
+        require_same_code(
+            row.code, design, f"exam {name!r} was created", ", or give the new exam a new name"
+        )
         return Exam(self._database, row.id, name, design, row.seed, *self._opened[row])
 
     def _create(

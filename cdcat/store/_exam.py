@@ -5,7 +5,8 @@ from __future__ import annotations
 import copy
 import json
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 from uuid import UUID
 
 import numpy as np
@@ -44,7 +45,7 @@ Examinee = str | int | UUID
 
 _EXAM = sql.bindparam("exam_id", type_=sql.Integer)
 _EXAMINEE = sql.bindparam("examinee_id", type_=sql.Text)
-_COLUMNS = (steps.c.serial, steps.c.item, steps.c.answer, steps.c.set_aside, sessions.c.background)
+_COLUMNS = (*steps.c["serial", "item", "answer", "set_aside", "mark"], sessions.c.background)
 # Starting from the exam's row gives its last step for a new examinee too, in one statement.
 _ONE_TEST = (
     sql.select(*_COLUMNS, *LAST_STEP)
@@ -69,15 +70,19 @@ _ANSWER = steps.update().where(
 _SAID = {0: "a wrong answer", 1: "a right answer", SKIPPED: "a skip"}
 
 
-class _Test(NamedTuple):
+@dataclass(slots=True)
+class _Test:
     background: str | None  # None if the examinee is new
-    steps: Steps
-    set_aside: list[str]
+    steps: Steps = field(default_factory=dict)
+    set_aside: list[str] = field(default_factory=list)
+    is_marked: bool = True  # false if release 0.1.0 completed the last step
 
-    def add(self, item: str | None, answer: int | None, set_aside: str | None) -> None:
+    def add(
+        self, item: str | None, answer: int | None, set_aside: str | None, mark: int | None
+    ) -> None:
         """Take in a row of the steps; a test without steps has one row of NULLs."""
         if item is not None:
-            self.steps[item] = answer
+            self.steps[item], self.is_marked = answer, mark is not None
         if set_aside is not None:
             self.set_aside.extend(json.loads(set_aside))
 
@@ -115,7 +120,7 @@ class Exam:
         examinee = checked_id(examinee, "examinee")
         known = checked_background(self.bank, self._pilot, prior, answers, exclude)
         background = canonical(known.to_dict())
-        self._session(examinee, _Test(background, {}, []))  # refuses what the constraints rule out
+        self._session(examinee, _Test(background))  # refuses what the constraints rule out
         with self._database.transaction(self._id) as transaction:
             stored = self._read(transaction, examinee)[0].background
             if stored is None:
@@ -204,7 +209,10 @@ class Exam:
             for examinee, test in tests.items()
         }
         with between_forks:  # not around the loop, which a fork would have to wait for
-            return diagnosis_table(self.bank, found, default_certainty(self.design))
+            # With no examinee, a test that has not begun gives the columns and their types.
+            rows = found or {"nobody": self._session("nobody", _Test(None)).diagnosis()}
+            table = diagnosis_table(self.bank, rows, default_certainty(self.design))
+            return table if found else table.iloc[:0]
 
     @between_forks
     def _close(self, examinee: Examinee, item: object, answer: int) -> None:
@@ -235,10 +243,10 @@ class Exam:
                 "restoring an older backup; open or create it again"
             )
         rows.sort()  # ORDER BY would tempt the database to walk the whole exam by its serials
-        background, serial, mark = rows[0][4:]
-        test = _Test(background, {}, [])
+        background, serial, mark = rows[0][5:]
+        test = _Test(background)
         for row in rows:
-            test.add(*row[1:4])
+            test.add(*row[1:5])
         return test, StepId(serial or 0, mark)
 
     def _last_step(self, transaction: Transaction) -> StepId:
@@ -259,10 +267,10 @@ class Exam:
             rows = transaction.rows(_ALL_TESTS, exam_id=self._id)
             if not rows:
                 self._last_step(transaction)  # fails if the exam itself is gone
-        for _, item, answer, set_aside, background, examinee in rows:
+        for _, item, answer, set_aside, mark, background, examinee in rows:
             if examinee not in tests:
-                tests[examinee] = _Test(background, {}, [])
-            tests[examinee].add(item, answer, set_aside)
+                tests[examinee] = _Test(background)
+            tests[examinee].add(item, answer, set_aside, mark)
         return tests
 
     def _session(self, examinee: str, test: _Test, counts: ExposureCounts | None = None) -> Session:
@@ -281,6 +289,7 @@ class Exam:
             background,
             test.steps,
             test.set_aside,
+            strict_skips=test.is_marked,
         )
 
     @between_forks

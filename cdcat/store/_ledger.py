@@ -42,7 +42,7 @@ _SET_SNAPSHOT = snapshots.update().where(snapshots.c.exam == _EXAM)
 
 class StepId(NamedTuple):
     serial: int = 0
-    mark: int | None = None  # the steps that release 0.1.0 stored have none
+    mark: int | None = None  # the steps that release 0.1.0 completed have none
 
 
 class Offer(NamedTuple):

@@ -19,6 +19,8 @@ _STATEMENTS = {
         "ALTER TABLE cdcat_steps RENAME COLUMN demand TO selections",
         "ALTER TABLE cdcat_steps ADD COLUMN set_aside TEXT",
         "ALTER TABLE cdcat_steps ADD COLUMN mark BIGINT",
+        # That leaves no mark only on the steps that 0.1.0 completed, and may have ended a test on.
+        "UPDATE cdcat_steps SET mark = 0 WHERE answer IS NULL",
     ),
 }
 

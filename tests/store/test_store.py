@@ -311,3 +311,11 @@ def test_odd_values_meet_only_cdcat_errors(store):
     assert not escaped, "\n".join(escaped)
     finish(exam, "ada")
     assert len(exam.history("ada")) == 5
+
+
+def test_a_table_of_no_diagnoses_has_the_types_of_any_other(store):
+    exam = store.exam("quiz", BANK, CAPPED)
+    empty = exam.diagnoses()
+    exam.next_item("ada")
+    assert len(empty) == 0
+    assert empty.dtypes.to_dict() == exam.diagnoses().dtypes.to_dict()

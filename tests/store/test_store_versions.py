@@ -1,3 +1,4 @@
+import json
 import shutil
 import subprocess
 import sys
@@ -10,7 +11,7 @@ import sqlalchemy as sql
 from store_tools import connect, finish, query, race
 
 import cdcat
-from cdcat import Design, Store
+from cdcat import Design, Session, Store
 from cdcat.exposure import SympsonHetter
 from cdcat.store import StoreError
 
@@ -142,3 +143,42 @@ def test_a_later_schema_is_refused(url, store):
     query(url, "UPDATE cdcat_schema SET version = 99")
     with pytest.raises(StoreError, match=r"version 99.*upgrade"):
         Store(url)
+
+
+@pytest.fixture
+def with_skips(tmp_path):
+    """Tests with skips under release 0.1.0: each one's exam, stop reason and saved session."""
+    tests = json.loads((STORED / "skips-v1.json").read_bytes())
+    with Store(shutil.copy(STORED / "skips-v1.sqlite", tmp_path)) as store:
+        yield [(store.exam(name), reason, saved) for name, reason, saved in tests]
+
+
+def test_a_stored_test_that_release_0_1_0_ended_stays_ended_and_no_other(with_skips):
+    for exam, reason, saved in with_skips:
+        examinee = saved["examinee"]
+        assert exam.diagnosis(examinee).stop_reason == reason
+        assert exam.diagnoses()["stop_reason"].dropna().get(examinee) == reason
+        assert (exam.next_item(examinee) is None) == bool(reason)
+
+
+def test_a_saved_test_that_release_0_1_0_ended_stays_ended_and_no_other(with_skips):
+    for exam, reason, saved in with_skips:
+        text = json.dumps(saved)
+        for _ in range(2):
+            session = Session.from_json(text, exam.bank)
+            text = session.to_json()
+            assert session.diagnosis().stop_reason == reason
+            assert (session.next_item() is None) == bool(reason)
+
+
+def test_no_skip_after_the_upgrade_ends_a_test_by_threshold(with_skips):
+    for exam, reason, saved in with_skips:
+        if reason is None:
+            session, examinee = Session.from_json(json.dumps(saved), exam.bank), saved["examinee"]
+            while item := session.next_item():
+                session.skip(item)
+                session = Session.from_json(session.to_json(), exam.bank)
+            while item := exam.next_item(examinee):
+                exam.skip(examinee, item)
+            reasons = {session.diagnosis().stop_reason, exam.diagnosis(examinee).stop_reason}
+            assert reasons == {"max_items"}

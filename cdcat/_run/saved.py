@@ -131,14 +131,15 @@ def ending_counting_skips(
 ) -> int:
     """Return why a test ends under the rule of release 0.1.0, for which a skip was an item too."""
     state: Any = SimpleNamespace(posterior=test.posterior()[None], mastery=test.report()[2][None])
-    is_certain = len(given) >= design.min_items and any(
+    prepared = prepare(bank, design)
+    is_certain = len(given) >= prepared.rule.min_items and any(
         isinstance(design.stop, rule) and rule.done(design.stop, state)[0]  # type: ignore[arg-type]
         for rule in (ProfileThreshold, AttributeThreshold)
     )
     if len(given) >= design.max_items:
         return Reason.THRESHOLD if is_certain else Reason.MAX_ITEMS
-    if is_certain and (blueprint := prepare(bank, design).blueprint):
-        is_certain = Completion(blueprint, given, excluded).minima_met()
+    if is_certain and prepared.blueprint:
+        is_certain = Completion(prepared.blueprint, given, excluded).minima_met()
     return Reason.THRESHOLD if is_certain else Reason.GOING
 
 

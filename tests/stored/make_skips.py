@@ -14,6 +14,7 @@ from cdcat.constraints import AttributeMinimum
 DESIGNS = {
     "least": Design(max_items=5, min_items=4, stop=ProfileThreshold(0.7, 0.15)),
     "minima": Design(max_items=7, stop=AttributeThreshold(0.7), constraints=[AttributeMinimum(3)]),
+    "start": Design(max_items=6, stop=ProfileThreshold(0.3), start=[f"item{n}" for n in "1234"]),
 }
 
 if __name__ == "__main__":
@@ -22,9 +23,9 @@ if __name__ == "__main__":
     with cdcat.Store("skips-v1.sqlite") as store:
         for name, design in DESIGNS.items():
             exam = store.exam(name, bank, design, seed=1)
-            for examinee in range(16):
+            for examinee in range(12):
                 session = cdcat.Session(bank, design, 1, examinee)
-                for _ in range(rng.randint(3, 7)):
+                for _ in range(rng.randint(2, 7)):
                     if (item := session.next_item()) is None:
                         break
                     assert exam.next_item(examinee) == item

@@ -29,14 +29,21 @@ class Setting:
     """The bank and examinees that the designs of one replication share."""
 
     def __init__(
-        self, bank: ItemBank, true_bank: ItemBank | None, examinees: Any, weights: Any, seed: int
+        self,
+        bank: ItemBank,
+        true_bank: ItemBank | None,
+        examinees: Any,
+        weights: Any,
+        seed: int,
+        at_once: int,
     ) -> None:
         self.bank, self.true_bank, self.seed = bank, true_bank, seed
-        self.examinees, self.weights = examinees, weights
+        self.examinees, self.weights, self.at_once = examinees, weights, at_once
 
     @cached_property
     def _packed(self) -> bytes:
-        return pickle.dumps((self.bank, self.true_bank, self.examinees, self.weights, self.seed))
+        people = self.examinees, self.weights, self.seed, self.at_once
+        return pickle.dumps((self.bank, self.true_bank, *people))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpacked, (self._packed,)
@@ -80,6 +87,7 @@ def run_cell(cell: Cell, abandoned: Event | None = None) -> Outcome:
             threads=1,
             true_bank=setting.true_bank,
             weights=setting.weights,
+            at_once=setting.at_once,
             progress=check,
         )
         details = {}

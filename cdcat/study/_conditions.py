@@ -26,8 +26,8 @@ class Condition(NamedTuple):
     """A bank, population or design, with the options that it was made from.
 
     name: its label, unless another condition has the same name.
-    varied, fixed: the levels of the options that were varied, and of the others. Both are empty
-        for a condition that has only the user's own name.
+    varied, fixed: the levels of the options that were varied, which may be the user's own labels,
+        and of all options that the value holds.
     """
 
     name: str
@@ -37,21 +37,21 @@ class Condition(NamedTuple):
 
     @property
     def levels(self) -> dict[str, Level]:
-        return {**self.fixed, **self.varied}
+        return {**self.varied, **self.fixed}
 
 
 class Grid(MutableMapping[str, Any]):
     """A mapping from label to bank, population or design, which knows the options of each.
 
-    Joining two grids with `|` keeps every condition of both. Those that would share a label get
-    the options that tell them apart added to it.
+    Joining a grid and any mapping with `|` keeps every condition of both. Those that would share a
+    label get the options that tell them apart added to it, and are refused if there are none.
     """
 
     def __init__(self, conditions: Iterable[Condition] = (), group: str = "conditions") -> None:
         listed = list(conditions)
         labels = _labels(listed)
         unique_labels(labels, f"{group} need different names", DesignError)
-        levels = [level for condition in listed for level in condition.levels.values()]
+        levels = [level for one in listed for level in (*one.varied.values(), *one.fixed.values())]
         if re.search("[\ud800-\udfff]", "".join(map(str, [*labels, *levels]))):
             raise DesignError(f"{group}: a label holds a lone surrogate, which is not text")
         self.conditions = dict(zip(labels, listed, strict=True))
@@ -60,9 +60,8 @@ class Grid(MutableMapping[str, Any]):
         """Return each option that is varied, or that differs, with its level in each condition."""
         conditions = list(self.conditions.values())
         varied = [option for condition in conditions for option in condition.varied]
-        levels = [condition.levels for condition in conditions]
         return {
-            option: [own.get(option, math.nan) for own in levels]
+            option: _column(option, conditions)
             for option in dict.fromkeys([*varied, *_differing(conditions)])
         }
 
@@ -70,7 +69,7 @@ class Grid(MutableMapping[str, Any]):
         return self.conditions[label].value
 
     def __setitem__(self, label: str, value: Any) -> None:
-        self.conditions[label] = Condition(label, value)
+        self.conditions[label] = _named(label, value)
 
     def __delitem__(self, label: str) -> None:
         del self.conditions[label]
@@ -92,19 +91,15 @@ class Grid(MutableMapping[str, Any]):
         return self
 
     def update(self, other: Any = (), /, **named: Any) -> None:
-        if isinstance(other, Grid):
-            both = [*self.conditions.values(), *other.conditions.values()]
-            kept = [
-                both[position]
-                for first, *rest in _positions(_labels(both)).values()
-                for position in (first, *rest)
-                if position == first or not _is_same(both[first], both[position])
-            ]
-            self.conditions, other = Grid(kept).conditions, ()
         try:
-            super().update(other, **named)
+            added = _conditions_of(other if isinstance(other, Mapping) else dict(other))
         except (TypeError, ValueError):
             raise DesignError(f"a grid joins a mapping of conditions, not {shown(other)}") from None
+        both = [*self.conditions.items(), *added, *_conditions_of(named)]
+        # A condition may be in both under its label, its shorter name, or its new label.
+        kept = _each_once([one for _, one in both], [label for label, _ in both])
+        kept = _each_once(kept, [one.name for one in kept])
+        self.conditions = Grid(_each_once(kept, _labels(kept))).conditions
 
     def copy(self) -> Grid:
         grid = Grid()
@@ -159,7 +154,7 @@ def crossed(
                 varied[option] = fixed.get(option, varied[option])
         parts = [words(option, varied[option]) for option in telling]
         label = ", ".join([name, *parts] if name else parts)
-        yield Condition(label, value, varied, fixed if varied else {})
+        yield Condition(label, value, varied, fixed)
 
 
 def require_few_cells(n_cells: int) -> None:
@@ -170,7 +165,12 @@ def require_few_cells(n_cells: int) -> None:
 def as_grid(given: Any, group: str, checked: Callable[[Any], Any]) -> Grid:
     """Return one condition, a list or a mapping of them as a grid of checked conditions."""
     if isinstance(given, Grid):
-        conditions = [one._replace(value=checked(one.value)) for one in given.conditions.values()]
+        conditions = [
+            one._replace(name=label, value=checked(one.value))
+            if one.levels
+            else _named(label, checked(one.value))
+            for label, one in given.conditions.items()
+        ]
     elif isinstance(given, Mapping):
         names = unique_labels(list(given), f"{group} need different names", DesignError)
         conditions = list(map(_named, names, map(checked, given.values())))
@@ -187,10 +187,13 @@ def default_name(value: Any) -> str:
 
 
 def _named(name: str, value: Any) -> Condition:
-    """Return a condition that `vary` did not make. It has options if its name spells any."""
-    levels = _levels_within(value)
-    is_spelled = any(f", {words(*option)}, " in f", {name}, " for option in levels.items())
-    return Condition(name, value, fixed=levels if is_spelled else {})
+    return Condition(name, value, fixed=_levels_within(value))
+
+
+def _conditions_of(mapping: Mapping[str, Any]) -> Iterable[tuple[str, Condition]]:
+    if isinstance(mapping, Grid):
+        return mapping.conditions.items()
+    return [(str(label), _named(str(label), value)) for label, value in mapping.items()]
 
 
 def _levels_within(value: Any) -> dict[str, Level]:
@@ -211,6 +214,15 @@ def _differing(conditions: list[Condition]) -> list[str]:
     return [option for option in options if len({levels.get(option) for levels in known}) > 1]
 
 
+def _column(option: str, conditions: list[Condition]) -> list[Level]:
+    """Return an option's levels: the user's own labels, unless one stands for several values."""
+    values = [one.levels.get(option, math.nan) for one in conditions]
+    pairs = {(one.varied[option], one.levels[option]) for one in conditions if option in one.varied}
+    if len(dict(pairs)) < len(pairs):
+        return values
+    return [one.varied.get(option, value) for one, value in zip(conditions, values, strict=True)]
+
+
 def _labels(conditions: list[Condition]) -> list[str]:
     """Return the names, with the options added that tell conditions of one name apart."""
     labels = [condition.name for condition in conditions]
@@ -220,7 +232,9 @@ def _labels(conditions: list[Condition]) -> list[str]:
             for position in alike:
                 levels = conditions[position].levels
                 added = [words(option, levels[option]) for option in telling if option in levels]
-                labels[position] = ", ".join([labels[position], *added])
+                label = labels[position]
+                new = [part for part in added if f", {part}, " not in f", {label}, "]
+                labels[position] = ", ".join([label, *new])
     return labels
 
 
@@ -231,8 +245,21 @@ def _positions(labels: list[str]) -> dict[str, list[int]]:
     return positions
 
 
+def _each_once(conditions: list[Condition], labels: list[str]) -> list[Condition]:
+    """Of equal conditions under one label, keep the one that knows best how it was made."""
+    kept: dict[int, Condition] = {}
+    for alike in _positions(labels).values():
+        for position in alike:
+            one = conditions[position]
+            same = (at for at in alike if at in kept and _is_same(kept[at], one))
+            first = next(same, position)
+            twins = kept.get(first, one), one
+            kept[first] = min(twins, key=lambda twin: (not twin.varied, len(twin.name)))
+    return [kept[position] for position in sorted(kept)]
+
+
 def _is_same(one: Condition, other: Condition) -> bool:
-    return one.levels == other.levels and code_digest(one.value) == code_digest(other.value)
+    return one.value is other.value or code_digest(one.value) == code_digest(other.value)
 
 
 def _require_arguments(make: Any, options: Mapping[str, Any], complete: bool) -> Mapping[str, Any]:

@@ -92,11 +92,19 @@ def _describe_object(value: Any, depth: int) -> str:
     if package in sys.stdlib_module_names and " at 0x" not in str(value):
         return str(value)  # such as a path or a date
     is_built_in = package == "cdcat" and dataclasses.is_dataclass(value)
-    attributes = _changed_fields(value) if is_built_in else _public_attributes(value)
+    attributes = _public_attributes(value)
+    if is_built_in:
+        attributes = ((name, _thawed(entry)) for name, entry in _changed_fields(value))
     settings = [f"{name}={describe(entry, depth + 1)}" for name, entry in attributes]
     if is_built_in and isinstance(value, Index | Exposure):
         return " ".join([value.name, *settings])  # the short name that `Design` takes
     return f"{kind.__name__}({', '.join(settings)})" if settings else kind.__name__
+
+
+def _thawed(entry: Any) -> Any:
+    """Return the pairs in which a built-in part keeps a mapping as that mapping again."""
+    is_pairs = isinstance(entry, tuple) and all(isinstance(one, tuple) for one in entry)
+    return dict(entry) if is_pairs else entry
 
 
 def _changed_fields(value: Any) -> Iterator[tuple[str, Any]]:

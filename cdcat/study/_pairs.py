@@ -1,6 +1,6 @@
 """Which condition each other one is compared with."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -29,20 +29,34 @@ def partners(conditions: pd.DataFrame, compared: Collection[str], is_base: Any) 
     return np.where(has_options & ~is_base, base_of_kind[kinds], -1)
 
 
-def default_partners(conditions: pd.DataFrame) -> Partners:
+def default_partners(conditions: pd.DataFrame, designs: Mapping[str, Any]) -> Partners:
     """Compare with the first level of the first varied option, at equal values of the others.
 
-    Test length comes last, since it is seldom the question. Designs that this leaves out are
-    paired by the next option, and in the end with the first design.
+    Designs that this leaves out are paired by the next option, and then with the first design.
+    All of that is tried within each test length first, since length is seldom the question.
     """
     options = [name for name in conditions.columns[3:] if group_of(conditions, name) == "design"]
+    spans = {label: str([*map(design.get, LENGTHS)]) for label, design in designs.items()}
+    lengths = conditions["design"].map(spans).to_numpy()
+    by_option = [_with_first_level(conditions, name) for name in options]
+    rows = pd.Series(np.arange(len(conditions)))
+    settings = [conditions[group].to_numpy() for group in GROUPS[:2]]
+    firsts = rows.groupby([*settings, lengths]).transform("first").to_numpy()
     found = np.full(len(conditions), -1)
-    for column in [*sorted(options, key=lambda name: name in LENGTHS), "design"]:
-        levels = conditions[column]
-        is_base = levels.isin(levels.dropna()[:1]).to_numpy()
-        is_left = (found < 0) & ~np.isin(np.arange(len(found)), found)
-        found[is_left] = partners(conditions, [column], is_base)[is_left]
+    for bases in (
+        *(np.where(lengths[bases] == lengths, bases, -1) for bases in by_option),
+        np.where(firsts == rows, -1, firsts),
+        *by_option,
+        _with_first_level(conditions, "design"),
+    ):
+        is_left = (found < 0) & ~np.isin(rows, found)
+        found[is_left] = bases[is_left]
     return found
+
+
+def _with_first_level(conditions: pd.DataFrame, column: str) -> Partners:
+    levels = conditions[column]
+    return partners(conditions, [column], levels.isin(levels.dropna()[:1]).to_numpy())
 
 
 def group_of(conditions: pd.DataFrame, column: str) -> str:

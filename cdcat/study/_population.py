@@ -29,6 +29,7 @@ class Population:
     distribution: profile string -> probability.
     per_profile: instead, this many examinees of each weighted profile of Kaplan et al. (2015).
     profiles, weights: instead, these examinees, as strings or as rows of 0 and 1.
+    at_once: with any of these, how many sit together, as in `simulate`. The default is one.
     """
 
     examinees: int | None = None
@@ -38,6 +39,7 @@ class Population:
     per_profile: int | None = None
     profiles: Any = None
     weights: Any = None
+    at_once: int | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "profiles", indexed(self.profiles, "profiles", DataError))
@@ -50,11 +52,12 @@ class Population:
             {"per_profile"},
             {"profiles", "weights"},
         )
-        if not any(given.keys() <= kind for kind in kinds):
-            raise DataError(f"a population cannot combine {' and '.join(given)}")
+        who = [name for name in given if name != "at_once"]
+        if not any(kind.issuperset(who) for kind in kinds):
+            raise DataError(f"a population cannot combine {' and '.join(who)}")
         if self.weights is not None and self.profiles is None:
             raise DataError("a population's weights need its profiles")
-        for name in given.keys() & {"examinees", "per_profile"}:
+        for name in given.keys() & {"examinees", "per_profile", "at_once"}:
             object.__setattr__(self, name, whole_number(given[name], name, error=DataError))
 
     def _n_drawn(self, bank: ItemBank) -> int:
@@ -70,7 +73,7 @@ class Population:
         if self.per_profile is not None:
             return kaplan_examinees(self.per_profile, len(bank.attributes))
         size, options = self._n_drawn(bank), self._given()
-        options.pop("examinees", None)
+        options = {name: options[name] for name in options.keys() - {"examinees", "at_once"}}
         return random_examinees(bank, size, **options, seed=seed) if options else size, None
 
     def to_dict(self) -> dict[str, Any]:

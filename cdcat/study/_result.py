@@ -84,8 +84,13 @@ class StudyResult:
                 raise DataError(f"the baseline needs one {column}, not {shown(level)}")
         if levels:
             bases = partners(self.conditions, levels, self._matching_all(levels))
+            if baseline is None and (bases < 0).all():
+                raise DataError(
+                    f"there is nothing to compare with {levels}: no condition differs from such a "
+                    f"baseline in {' or '.join(levels)} alone"
+                )
         else:
-            bases = default_partners(self.conditions)
+            bases = default_partners(self.conditions, self.record["designs"])
         rows, numbers = np.flatnonzero(bases >= 0), self._numbers()
         gaps = numbers[rows] - numbers[bases[rows]]
         table = self._means(gaps, self.conditions.index[rows]).drop(columns="n_examinees")

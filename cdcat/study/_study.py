@@ -203,7 +203,8 @@ class Study:
                             refuse_oversized(population._n_drawn(bank), bank, design)
                         examinees, weights = population.draw(true_bank or bank, seed)
                     parts = __version__, np.__version__, self.details, seed, prints, records[label]
-                    setting = Setting(bank, true_bank, examinees, weights, seed)
+                    at_once = population.at_once or 1
+                    setting = Setting(bank, true_bank, examinees, weights, seed, at_once)
                     yield place, setting, json.dumps(parts)
 
     def _tallied(

@@ -160,7 +160,8 @@ def test_varied_options_become_columns():
 def test_the_seed_fixes_the_numbers_and_other_conditions_do_not():
     whole = run(seed=5)
     part = run(designs={"stops": DESIGNS["stops"]}, replications=2, seed=5).replications()
-    assert_frame_equal(part, whole.select(design="stops").replications()[:2])
+    # One design has no options that differ, and so no columns for them.
+    assert_frame_equal(part, whole.select(design="stops").replications()[part.columns][:2])
     assert not run(seed=6).summary().equals(whole.summary())
     record = whole.record
     assert (record["seed"], record["cdcat"]) == (5, cdcat.__version__)

@@ -1,8 +1,10 @@
 """Every row has the label of what was run, and is compared with its like."""
 
 import dataclasses
+import operator
 import re
 import sys
+from copy import copy
 from functools import partial
 
 import numpy as np
@@ -10,13 +12,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cdcat import AttributeThreshold, CdcatError, Design, ProfileThreshold, Study
+from cdcat import AttributeThreshold, CdcatError, Design, ProfileThreshold, Study, simulate
 from cdcat.constraints import AttributeMinimum, Enemies
 from cdcat.generate import random_bank, sun_bank
+from cdcat.indices import Balanced, Staged
 from cdcat.study import Population, vary
 
 BANK = random_bank(30, 3, seed=1)
 DESIGN = Design(max_items=4)
+OWN = Design(max_items=4, index="kl", start="random")
 INDICES = ["gdi", "pwkl"]
 
 
@@ -77,8 +81,40 @@ def test_joined_generators_and_populations_are_all_kept():
 
 
 def test_a_design_put_under_a_label_does_not_inherit_its_options():
-    replaced = vary(DESIGN, index=INDICES) | {"pwkl": DESIGN.replace(index="kl")}
-    assert run(replaced).conditions["index"].isna().tolist() == [False, True]
+    grid = vary(DESIGN, index=INDICES)
+    grid["pwkl"] = DESIGN.replace(index="kl")
+    assert run(grid).conditions["index"].tolist() == ["gdi", "kl"]
+
+
+@pytest.mark.parametrize("kinds", [(dict, copy), (copy, dict), (copy, copy)])
+def test_a_plain_mapping_joins_as_a_grid_does(kinds):
+    def joined(*grids):
+        return operator.or_(*(kind(grid) for kind, grid in zip(kinds, grids, strict=True)))
+
+    grid = vary(DESIGN, index=INDICES)
+    both = joined(grid, vary(Design(max_items=3), index=["gdi"]))
+    assert list(both) == ["gdi, max_items=4", "pwkl", "gdi, max_items=3"]
+    assert [design.max_items for design in both.values()] == [4, 4, 3]
+    assert joined(grid, grid) == grid
+    assert joined(both, both) == both
+    five, six = (vary(DESIGN, max_items={"short": length}) for length in (5, 6))
+    assert joined(five, five) == five
+    assert run(joined(five, five)).conditions["max_items"].tolist() == ["short"]
+    assert list(joined(five, six)) == ["short, max_items=5", "short, max_items=6"]
+    with pytest.raises(CdcatError, match="different names"):
+        joined(*(vary(lambda size, n=n: random_bank(n, 3), size=[1]) for n in (20, 30)))
+
+
+def test_a_label_that_stands_for_two_values_gives_way_to_them():
+    five, six = (vary(DESIGN, index=INDICES, max_items={"short": length}) for length in (5, 6))
+    gaps = run(five | six).differences(index="gdi")
+    assert gaps[["max_items", "mean_length"]].to_numpy().tolist() == [[5, 0], [6, 0]]
+
+
+def test_a_study_keeps_the_labels_of_a_grid_that_lost_a_design():
+    grid = operator.or_(*short_and_long())
+    del grid["pwkl, max_items=20"]
+    assert run(grid).conditions["design"].tolist() == list(grid)
 
 
 def test_designs_that_no_words_tell_apart_are_refused():
@@ -109,6 +145,14 @@ def test_labels_name_the_rule(tmp_path):
         "vary.stop = [{threshold = 0.8}, {rule = 'attribute', threshold = 0.8}]"
     )
     assert list(Study.from_toml(tmp_path / "study.toml").designs) == labels
+
+
+def test_labels_show_a_mapping_as_one():
+    parts = [Staged({0: "mi", 3: "kl"}), Balanced(minimum={"A1": 2})]
+    assert list(vary(DESIGN, index=parts)) == [
+        "staged stages={0: mi, 3: kl}",
+        "balanced minimum={A1: 2}",
+    ]
 
 
 class Plain:
@@ -166,6 +210,7 @@ def test_large_and_circular_objects_get_short_and_distinct_labels():
         vary(DESIGN, max_items=[5, 20], index=INDICES),
         short_and_long()[0] | short_and_long()[1],
         [Design(index=index, max_items=length) for index in INDICES for length in (5, 20)],
+        {f"{i}-{m}": Design(index=i, max_items=m) for m in (5, 20) for i in INDICES},
     ],
 )
 def test_differences_hold_the_other_options_equal(designs):
@@ -183,8 +228,30 @@ def test_differences_hold_the_other_options_equal(designs):
     assert found == pytest.approx((means[:, "dina"] - means[:, "acdm"]).to_dict())
 
 
+@pytest.mark.parametrize(
+    "designs",
+    [
+        vary(lambda n, rule: Design(max_items=n, index=rule), n=[3, 6], rule=INDICES),
+        {
+            f"{index}-{length}": Design(max_items=length, index=index, start=start)
+            for length in (3, 6)
+            for index, start in [("gdi", None), ("pwkl", "random")]
+        },
+    ],
+    ids=["length under another name", "two options at once"],
+)
+def test_by_default_designs_of_one_length_are_compared(designs):
+    assert run(designs).differences()["mean_length"].tolist() == [0, 0]
+
+
+def test_a_baseline_with_nothing_to_compare_is_refused():
+    result = run(vary(DESIGN, index=INDICES, max_items=[5]))
+    with pytest.raises(CdcatError, match=r"nothing to compare.*max_items"):
+        result.differences(max_items=5)
+
+
 def test_by_default_every_design_is_compared_with_its_nearest():
-    designs = vary(DESIGN, index=INDICES) | vary(DESIGN, exposure=["rt"]) | {"own": DESIGN}
+    designs = vary(DESIGN, index=INDICES) | vary(DESIGN, exposure=["rt"]) | {"own": OWN}
     result = run(designs)
     assert pairs(result.differences()) == {"pwkl": "gdi", "rt": "gdi", "own": "gdi"}
     assert pairs(result.differences(index="gdi")) == {"pwkl": "gdi"}
@@ -199,3 +266,28 @@ def test_the_report_names_each_baseline(tmp_path, monkeypatch):
     assert re.findall('<td class="text">(.*?)<', table) == [
         f"{index}, max_items={length}" for length in (5, 10) for index in ("pwkl", "gdi")
     ]
+
+
+def test_examinees_who_sit_together_are_a_factor(tmp_path):
+    capped, rows = DESIGN.replace(max_exposure=0.3), []
+    people = vary(Population(40), at_once=[1, 20])
+    for size, cell in run(capped, populations=people).replications().groupby("at_once"):
+        rows.append(cell["overlap"].tolist())
+        direct = [simulate(BANK, capped, 40, seed, at_once=size) for seed in cell["seed"]]
+        assert rows[-1] == [result.summary()["overlap"] for result in direct]
+    assert rows[0] != rows[1]
+
+    (tmp_path / "study.toml").write_text(
+        "[[banks]]\ngenerator = 'random'\n[[designs]]\nmax_items = 4\n"
+        "[[populations]]\nexaminees = 9\ncorrelation = 0.5\nvary.at_once = [1, 3]"
+    )
+    result = Study.from_toml(tmp_path / "study.toml").run(progress=False)
+    assert result.conditions["at_once"].tolist() == [1, 3]
+
+
+def test_sitting_together_is_recorded_only_if_it_is_asked_for():
+    """The record names a saved cell, so that of any other population must stay as it was."""
+    assert Population(9).to_dict() == {"examinees": 9}
+    assert Population(per_profile=2, at_once=3).to_dict() == {"per_profile": 2, "at_once": 3}
+    with pytest.raises(CdcatError, match="at_once"):
+        Population(at_once=0)

@@ -112,7 +112,7 @@ def designs(args: argparse.Namespace) -> dict[str, Design]:
 
 def compare(args: argparse.Namespace, run: Callable[[Design, int], Result], bank: ItemBank) -> None:
     """Run every design with one seed, and print or write the results."""
-    inputs = ("bank", "responses", "q", "prior", "true_bank", "design")
+    inputs = ("bank", "responses", "q", "prior", "true_bank", "design", "key")
     check_outputs([vars(args).get(name) for name in inputs], [(args.out, ".csv")])
     seed, rows, frames = checked_seed(args.seed), [], {}
     for label, design in designs(args).items():

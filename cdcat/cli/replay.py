@@ -7,7 +7,6 @@ from cdcat._design.design import Design
 from cdcat._run.results import Result
 from cdcat._run.simulation import replay
 from cdcat.cli import _designs, _reading
-from cdcat.cli._paths import check_outputs
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,7 +19,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    check_outputs([args.key], [(args.out, ".csv")])
     source = _reading.open_source(args.bank, args)
     answers = source.beside(args.responses)
     bank = _reading.load_bank(source, args)

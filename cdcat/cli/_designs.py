@@ -110,10 +110,14 @@ def designs(args: argparse.Namespace) -> dict[str, Design]:
     return found
 
 
-def compare(args: argparse.Namespace, run: Callable[[Design, int], Result], bank: ItemBank) -> None:
-    """Run every design with one seed, and print or write the results."""
+def check_output(args: argparse.Namespace) -> None:
+    """Refuse an --out that cannot be written or is an input, before anything is read."""
     inputs = ("bank", "responses", "q", "prior", "true_bank", "design", "key")
     check_outputs([vars(args).get(name) for name in inputs], [(args.out, ".csv")])
+
+
+def compare(args: argparse.Namespace, run: Callable[[Design, int], Result], bank: ItemBank) -> None:
+    """Run every design with one seed, and print or write the results."""
     seed, rows, frames = checked_seed(args.seed), [], {}
     for label, design in designs(args).items():
         result = run(design, seed)

@@ -19,6 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    _designs.check_output(args)
     source = _reading.open_source(args.bank, args)
     answers = source.beside(args.responses)
     bank = _reading.load_bank(source, args)

@@ -25,6 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    _designs.check_output(args)
     args.seed = checked_seed(args.seed)
     if args.bank:
         bank = _reading.bank_alone(args)

@@ -132,6 +132,22 @@ class MI(_FromLeader):
 Index.built_in.update(she=MI, jsd=MI)
 
 
+class Auto(Index):
+    """The default: GDI, or MI if an item has more than two answers, where GDI is less accurate."""
+
+    name = "auto"
+
+    @staticmethod
+    def chosen_for(bank: ItemBank) -> GDI | MI:
+        return MI() if bank.several and bank.n_answers.max() > 2 else GDI()
+
+    def scores(self, state: State) -> Floats:
+        return self.chosen_for(state.bank).scores(state)
+
+    def kernel_options(self, bank: ItemBank) -> dict[str, Any]:
+        return self.chosen_for(bank).kernel_options(bank)
+
+
 class Random(Index):
     """Every open item is equally likely."""
 
@@ -289,7 +305,7 @@ class Balanced(_Combined):
     """
 
     name = "balanced"
-    index: IndexLike = "gdi"
+    index: IndexLike = "auto"
     minimum: Counts = 1
 
     def __post_init__(self) -> None:
@@ -328,7 +344,7 @@ class DualObjective(_Combined):
     """
 
     name = "dual"
-    index: IndexLike = "gdi"
+    index: IndexLike = "auto"
     discrimination: str = "a"
     difficulty: str = "b"
 

@@ -10,8 +10,8 @@ import numpy as np
 
 import cdcat._design.estimators
 import cdcat._design.nonparametric
-import cdcat._design.stopping
-import cdcat.indices  # noqa: F401  (defining a built-in part makes its name known)
+import cdcat._design.stopping  # noqa: F401  (defining a built-in part makes its name known)
+from cdcat._bank.bank import ItemBank
 from cdcat._design.identity import code_mark
 from cdcat._design.naming import (
     IndexLike,
@@ -30,6 +30,7 @@ from cdcat._util.options import one_of, real_number, shown, unique_labels, whole
 from cdcat.constraints import KINDS, Constraint
 from cdcat.errors import DesignError
 from cdcat.exposure import RestrictiveProgressive
+from cdcat.indices import Auto
 from cdcat.parts import Estimator, Exposure, Index, Stop
 
 START_RULES = ("best", "random", "one-per-attribute")
@@ -52,7 +53,8 @@ class Design:
     ----------
     index : str, Index or function
         What makes an item informative: a name, a `cdcat.parts.Index`, or a function of
-        (bank, posterior) that returns a score per item. The highest score wins.
+        (bank, posterior) that returns a score per item. The highest score wins. "auto" is GDI, or
+        MI on a bank with items of more than two answers.
     max_items, min_items : int
         The longest test, and the shortest that `stop` may end.
     stop : Stop, optional
@@ -74,7 +76,7 @@ class Design:
     >>> design = Design(index="pwkl", max_items=20, exposure="rt", max_exposure=0.3)
     """
 
-    index: IndexLike = "gdi"
+    index: IndexLike = "auto"
     max_items: int
     min_items: int = 1
     stop: Stop | None = None
@@ -135,6 +137,12 @@ class Design:
         """Return a copy with some options changed."""
         options = {field.name: getattr(self, field.name) for field in fields(self)}
         return built(type(self), options | changes)
+
+    def saved_forms(self, bank: ItemBank) -> list[dict[str, Any]]:
+        """Return each `to_dict` that means this design on a bank, where "auto" has two names."""
+        names = Auto.name, Auto.chosen_for(bank).name
+        data = self.to_dict()
+        return [data | {"index": name} for name in names] if self.index in names else [data]
 
     def to_dict(self) -> dict[str, Any]:
         """Return the options that are set, as JSON or TOML holds them.

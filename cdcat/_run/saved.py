@@ -102,12 +102,14 @@ def steps_of(state: dict[str, Any]) -> Steps:
     return steps
 
 
-def design_of(state: dict[str, Any], given: Design | None, index: IndexLike | None) -> Design:
+def design_of(
+    state: dict[str, Any], bank: ItemBank, given: Design | None, index: IndexLike | None
+) -> Design:
     saved = state["design"]
     if given is not None:
         if index is not None:
             raise SessionError("give design= or index=, not both: a design holds its index")
-        _require_same(saved, require_design(given).to_dict(), "design")
+        _require_same(saved, require_design(given).saved_forms(bank), "design")
     elif isinstance(saved, str):
         raise SessionError("this session's design was too long to save: pass it as design=")
     elif index is None:
@@ -149,7 +151,7 @@ def pilot_of(state: dict[str, Any], given: Iterable[object] | None) -> Pilot:
     saved, rate = state["pilot_items"], state["pilot_rate"]
     if given is not None:
         pilot = Pilot(given, rate)
-        _require_same(saved, pilot.items, "pilot_items")
+        _require_same(saved, [pilot.items], "pilot_items")
         return pilot
     if isinstance(saved, str):
         raise SessionError("this session's pilot items were too many to save: pass pilot_items=")
@@ -166,10 +168,9 @@ def _whole_or_digest(value: Any, longest: int) -> Any:
     return value if len(text) <= longest else _digest(text)
 
 
-def _require_same(saved: Any, value: Any, name: str) -> None:
-    if _digest(canonical(value)) != (
-        saved if isinstance(saved, str) else _digest(canonical(saved))
-    ):
+def _require_same(saved: Any, forms: Iterable[Any], name: str) -> None:
+    digest = saved if isinstance(saved, str) else _digest(canonical(saved))
+    if all(_digest(canonical(form)) != digest for form in forms):
         raise SessionError(f"{name}= is not what this session was started with")
 
 

@@ -199,7 +199,10 @@ class Session:
                 "the bank has changed since this session was saved: restore it with the same "
                 "items, parameters, prior and metadata"
             )
-        design, pilot = saved.design_of(state, design, index), saved.pilot_of(state, pilot_items)
+        design, pilot = (
+            saved.design_of(state, bank, design, index),
+            saved.pilot_of(state, pilot_items),
+        )
         background = checked_background(bank, pilot, **state["background"])
         steps, set_aside = saved.steps_of(state), state.get("set_aside", ())
         session = cls.resumed(

@@ -124,7 +124,7 @@ def replay(
     return _run(bank, design, recorded, masks, options, frame.index)
 
 
-def item_scores(bank: ItemBank, posterior: Any, index: IndexLike = "gdi", seed: int = 0) -> Floats:
+def item_scores(bank: ItemBank, posterior: Any, index: IndexLike = "auto", seed: int = 0) -> Floats:
     """Return every item's index for a posterior, given in the order of `bank.profiles` or labelled.
 
     The KL indices take the likeliest profile as the estimate; `seed` breaks a tie for it.

@@ -13,6 +13,7 @@ from cdcat.cli import version
 from cdcat.cli._output import print_json, print_table, printable
 from cdcat.cli._paths import check_outputs
 from cdcat.errors import DesignError
+from cdcat.indices import Auto
 from cdcat.parts import Estimator, Exposure, Index
 
 SHOWN = ("pccr", "accr", "mean_length", "cut_off", "chi2", "overlap", "max_exposure", "dead_ends")
@@ -53,7 +54,7 @@ def add_design_arguments(parser: argparse.ArgumentParser) -> None:
         "--index",
         type=_names,
         metavar="NAME[,NAME]",
-        help=f"{', '.join(Index.built_in)} (default: gdi); set parameters as in "
+        help=f"{', '.join(Index.built_in)} (default: auto); set parameters as in "
         "balanced:index=pwkl:minimum=3 or staged:0=mi:5=pwkl",
     )
     stop = group.add_mutually_exclusive_group().add_argument
@@ -83,7 +84,7 @@ def add_run_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", metavar="FILE.csv", help="write one row per examinee and design")
 
 
-def designs(args: argparse.Namespace) -> dict[str, Design]:
+def designs(args: argparse.Namespace, bank: ItemBank) -> dict[str, Design]:
     """Return a design for each index and exposure method that was listed, by a short label."""
     options = _read_design(args.design) if args.design else {}
     for name in ("max_items", "min_items", "max_exposure", "estimator"):
@@ -105,6 +106,8 @@ def designs(args: argparse.Namespace) -> dict[str, Design]:
     for index, method in itertools.product(args.index or [None], args.exposure or [None]):
         own = options | ({"index": _index(index)} if index else {})
         design = Design.from_dict(own | ({"exposure": _exposure(method)} if method else {}))
+        if design.index == Auto.name:
+            design = design.replace(index=Auto.chosen_for(bank).name)
         name = design.index if isinstance(design.index, str) else index or design.parts.scoring.name
         found[f"{name} {method}" if method else name] = design
     return found
@@ -119,7 +122,7 @@ def check_output(args: argparse.Namespace) -> None:
 def compare(args: argparse.Namespace, run: Callable[[Design, int], Result], bank: ItemBank) -> None:
     """Run every design with one seed, and print or write the results."""
     seed, rows, frames = checked_seed(args.seed), [], {}
-    for label, design in designs(args).items():
+    for label, design in designs(args, bank).items():
         result = run(design, seed)
         rows.append({"design": label, **result.summary(), "options": design.to_dict()})
         if args.out or (args.json and result.truth is None):

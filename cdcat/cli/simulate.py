@@ -40,7 +40,7 @@ def run(args: argparse.Namespace) -> None:
         saved = {"sheet": _reading.sheets(args), "encoding": args.encoding}
         true_bank = read_true_bank(args.true_bank, **saved, **_designs.bank_options(args))
     if args.correlation is not None:
-        for design in _designs.designs(args).values():  # before the draw fills the memory
+        for design in _designs.designs(args, bank).values():  # before the draw fills the memory
             refuse_oversized(examinees, bank, design)
         examinees = random_examinees(true_bank or bank, examinees, args.correlation, seed=args.seed)
 

@@ -82,8 +82,8 @@ def run(args: argparse.Namespace) -> None:
         path.unlink()
 
 
-def _design(args: argparse.Namespace) -> Design:
-    design, *others = _designs.designs(args).values()
+def _design(args: argparse.Namespace, bank: ItemBank) -> Design:
+    design, *others = _designs.designs(args, bank).values()
     if others:
         raise DesignError("a test has one design: name one index and one exposure method")
     if design.needs_counts:
@@ -111,7 +111,7 @@ def _session(bank: ItemBank, args: argparse.Namespace, path: Path) -> Session:
     is_usual = args.max_items is None and not args.design
     if is_usual:
         args.max_items = min(USUAL_LENGTH, len(bank.in_service()))
-    design = _design(args)
+    design = _design(args, bank)
     if is_usual and design.stop is None:
         design = design.replace(stop=_usual_stop(bank))
     if isinstance(design.stop, StrictThreshold) and design.estimator == "map":

@@ -73,9 +73,10 @@ class Catalog:
         name, pilot = checked_id(name, "the exam's name"), Pilot(pilot_items, pilot_rate)
         if design is not None and index is not None:
             raise SessionError("give design= or index=, not both: a design holds its index")
+        if design is not None:
+            require_design(design)
         given = {
             "fingerprint": None if bank is None else require_bank(bank).fingerprint,
-            "design": None if design is None else canonical(require_design(design).to_dict()),
             "seed": None if seed is None else checked_seed(seed),
             "pilot": _pilot_text(pilot) if pilot.items else None,
         }
@@ -87,18 +88,23 @@ class Catalog:
                     f"the store has no exam {name!r}, and creating one takes a bank and a design"
                     + suggestion(name, self.names())
                 )
+            given["design"] = canonical(design.to_dict())
             row = self._create(name, bank, design, pilot, given)
-        for column, value in given.items():
-            if value is not None and not _is_same(column, value, getattr(row, column)):
-                part = {"fingerprint": "bank", "pilot": "set of pilot items"}.get(column, column)
-                raise SessionError(
-                    f"exam {name!r} is stored with another {part}: open it by its name alone, "
-                    "or give the new exam a new name"
-                )
+        for column, part in (
+            ("fingerprint", "bank"),
+            ("seed", "seed"),
+            ("pilot", "set of pilot items"),
+        ):
+            if given[column] not in (None, getattr(row, column)):
+                raise _stored_with_another(name, part)
         if row not in self._opened:
             self._opened[row] = self._open(name, row, bank)
         if design is None:
             design = Design.from_dict(json.loads(row.design), index)
+        else:
+            forms = map(canonical, design.saved_forms(self._opened[row][0]))
+            if _options_set(row.design) not in map(_options_set, forms):
+                raise _stored_with_another(name, "design")
         require_same_code(
             row.code, design, f"exam {name!r} was created", ", or give the new exam a new name"
         )
@@ -151,10 +157,11 @@ def _new_id(taken: set[int]) -> int:
             return exam_id
 
 
-def _is_same(column: str, given: Any, stored: Any) -> bool:
-    if given == stored:
-        return True
-    return column == "design" and _options_set(given) == _options_set(stored)
+def _stored_with_another(name: str, part: str) -> SessionError:
+    return SessionError(
+        f"exam {name!r} is stored with another {part}: open it by its name alone, "
+        "or give the new exam a new name"
+    )
 
 
 def _options_set(design: str) -> Any:

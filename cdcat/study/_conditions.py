@@ -15,7 +15,7 @@ from cdcat._design.design import Design
 from cdcat._util.options import shown, suggestion, unique_labels
 from cdcat.errors import DesignError, LimitError
 from cdcat.study._digest import code_digest
-from cdcat.study._labels import Level, describe, describe_options, level_of, words
+from cdcat.study._labels import Level, describe, describe_options, labelled_index, level_of, words
 from cdcat.study._population import Population
 
 MAX_CELLS = 10**6
@@ -200,6 +200,8 @@ def _levels_within(value: Any) -> dict[str, Level]:
     """Return the options that a design, a population or a function holds."""
     if isinstance(value, Design | Population):
         options = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        if isinstance(value, Design):
+            options["index"] = labelled_index(value)
     elif isinstance(value, partial):
         options = {"generator": partial(value.func, *value.args), **value.keywords}
     else:

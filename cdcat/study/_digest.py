@@ -20,6 +20,7 @@ from cdcat._design.design import Design
 from cdcat._design.identity import is_library
 from cdcat._design.naming import IndexLike
 from cdcat._run.simulation import item_scores
+from cdcat.study._labels import labelled_index
 
 CLASS_MACHINERY = ("__dict__", "__weakref__", "__slotnames__", "_abc_impl")
 
@@ -45,7 +46,8 @@ def code_digest(value: object) -> Digest:
 
 def design_digest(design: Design) -> Digest:
     """Digest every option of a design, so that a user's object counts wherever it sits."""
-    return code_digest([getattr(design, field.name) for field in dataclasses.fields(design)])
+    options = {field.name: getattr(design, field.name) for field in dataclasses.fields(design)}
+    return code_digest([*(options | {"index": labelled_index(design)}).values()])
 
 
 def score_digest(index: IndexLike, bank: ItemBank) -> str:

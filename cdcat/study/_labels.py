@@ -17,6 +17,8 @@ import numpy as np
 from cdcat._bank.bank import ItemBank
 from cdcat._design.design import Design
 from cdcat._util.options import LARGEST_COUNT, shown
+from cdcat.errors import DesignError
+from cdcat.indices import GDI, Auto
 from cdcat.parts import Exposure, Index
 
 MAX_DEPTH = 6  # of objects within objects; one may hold itself
@@ -64,12 +66,25 @@ def describe_options(condition: Any) -> str:
     """Name a `Design` or a `Population` by the options that are not at their defaults."""
     options = dict(_changed_fields(condition))
     if isinstance(condition, Design):
-        options = {"index": condition.index} | options
+        options = {"index": labelled_index(condition)} | options
     parts = [
         f"{len(value):,} {option}" if _is_long(value) else words(option, value)
         for option, value in options.items()
     ]
     return ", ".join(parts) or "default"
+
+
+def labelled_index(design: Design) -> Any:
+    """Labels are made before any bank, and call the default by its name on a binary one."""
+    return GDI.name if design.index == Auto.name else design.index
+
+
+def require_true_label(design: Design, bank: ItemBank) -> None:
+    if design.index == Auto.name and (used := Auto.chosen_for(bank).name) != GDI.name:
+        raise DesignError(
+            "this bank has items with more than two answers, and a study labels its rows by "
+            f"index: name one in the design, such as index={used!r}"
+        )
 
 
 def level_of(value: Any) -> Level:

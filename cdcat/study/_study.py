@@ -30,7 +30,7 @@ from cdcat.study._conditions import as_grid, require_few_cells
 from cdcat.study._details import DETAILS, Average
 from cdcat.study._digest import Digest, design_digest, score_digest
 from cdcat.study._execute import Job, executing, outcomes
-from cdcat.study._labels import describe
+from cdcat.study._labels import describe, require_true_label
 from cdcat.study._population import DEFAULT_EXAMINEES, Population, plain
 from cdcat.study._result import (
     REPORT_FILE,
@@ -178,6 +178,8 @@ class Study:
         for place, setting, identity in self._settings(seeds, identified=bool(saved)):
             for label, design in self.designs.items():
                 cell = Cell(f"{place}, design {label!r}", setting, design, self.details)
+                with located(cell.name):
+                    require_true_label(design, setting.bank)
                 if saved is None:
                     yield cell, ""
                     continue

@@ -157,3 +157,21 @@ def test_a_true_bank_needs_the_same_answers():
     for bank, true_bank in ((BANK, BANK.right_or_wrong()), (BANK.right_or_wrong(), BANK)):
         with pytest.raises(cdcat.DataError, match="the same answers and key"):
             cdcat.simulate(bank, Design(max_items=3), 5, true_bank=true_bank)
+
+
+def test_the_default_index_is_mi_here_and_gdi_on_binary_banks():
+    for bank, index, other in ((BANK, "mi", "gdi"), (BANK.right_or_wrong(), "gdi", "mi")):
+        default, *named = (
+            cdcat.simulate(bank, Design(max_items=6, **options), 40, seed=1).item_positions
+            for options in ({}, {"index": index}, {"index": other})
+        )
+        assert [(default == items).all() for items in named] == [True, False]
+        saved = Session(bank, Design(max_items=6)).to_json()
+        Session.from_json(saved, bank, design=Design(max_items=6, index=index))
+        with pytest.raises(SessionError, match="design= is not"):
+            Session.from_json(saved, bank, design=Design(max_items=6, index=other))
+
+
+def test_a_study_does_not_call_that_default_gdi():
+    with pytest.raises(cdcat.DesignError, match="such as index='mi'"):
+        cdcat.Study(BANK, Design(max_items=3), 5, replications=1).run(workers=1, progress=False)

@@ -277,7 +277,7 @@ INTERNAL = {
     *("papers.Reproduction", "study.Grid", "study.StudyResult"),
     *("nonparametric.Classification", "constraints.Quota", "errors.located"),
     *("parts.State", "parts.State.scores", "parts.State.uniform"),  # see tests/design/test_parts.py
-    *("ItemBank.item_at", "ItemBank.scale_at"),
+    *("Design.saved_forms", "ItemBank.item_at", "ItemBank.scale_at"),
     *("ItemBank.derived", "ItemBank.position(error)", "Session.resumed"),
     *(f"constraints.{kind}.quotas" for kind in ("AttributeMinimum", "ContentRange", "Enemies")),
 }

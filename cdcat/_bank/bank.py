@@ -30,7 +30,7 @@ from cdcat._bank.models import Floats
 from cdcat._bank.profiles import to_label
 from cdcat._bank.retired import retired_items
 from cdcat._bank.steps import items_from_steps
-from cdcat._bank.structure import Structure, rows_of, structure_frame, structure_of
+from cdcat._bank.structure import rows_of, structure_frame, structure_of
 from cdcat._util.labelled import aligned, axis_labels, indexed, read_only
 from cdcat._util.options import ErrorType, as_label, as_list, shown, suggestion, unique_labels
 from cdcat.errors import BankError
@@ -347,8 +347,8 @@ class ItemBank:
 
     def q_frame(self) -> pd.DataFrame:
         """Return the Q-matrix as a DataFrame, with a row for each step or option of an item."""
-        rows = tuple(rows_of(self.item_at(position)) for position in range(len(self)))
-        return structure_frame(Structure(self.layout, rows))
+        rows = {item: rows_of(self.item_at(position)) for item, position in self.positions.items()}
+        return structure_frame(rows, self.attributes)
 
     def to_frame(self) -> pd.DataFrame:
         """Return the table of items by profile strings that `from_profiles` takes."""

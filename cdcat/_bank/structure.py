@@ -1,5 +1,6 @@
 """A Q-matrix in which an item may have several rows: one for each step, or for each option."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from cdcat._bank.codes import RIGHT_OR_WRONG, Scale
 from cdcat._bank.layout import STRUCTURE_COLUMNS, Layout
 from cdcat._bank.profiles import Hierarchy, to_masks, to_matrix
 from cdcat._util.labelled import as_numbers, as_pandas, axis_labels, is_pandas
-from cdcat._util.options import as_label, is_missing, shown, some
+from cdcat._util.options import as_label, is_missing, shown, some, suggestion
 from cdcat.errors import BankError
 
 
@@ -46,19 +47,38 @@ def structure_of(
     frame = frame.set_index("item") if "item" in frame.columns else frame
     if axis_labels(frame, 0) is None or not frame.columns.is_unique:
         raise BankError("a q with steps or options needs item IDs, and distinct names of columns")
-    marks = frame.reindex(columns=STRUCTURE_COLUMNS).to_numpy(dtype=object)
+    marks = frame.reindex(columns=STRUCTURE_COLUMNS)
     frame = frame.drop(columns=list(STRUCTURE_COLUMNS), errors="ignore")
-    matrix, rows_by_item = as_numbers(frame, "q"), dict[str, list[int]]()
-    for row, label in enumerate(frame.index):
-        rows_by_item.setdefault(as_label(label, "item", BankError), []).append(row)
-    joined = pd.DataFrame(
-        [_joined(matrix[rows]) for rows in rows_by_item.values()], [*rows_by_item], frame.columns
-    )
+    matrix, places = as_numbers(frame, "q"), _places(frame)
+    joined = pd.DataFrame([_joined(matrix[at]) for at in places.values()], [*places], frame.columns)
     layout = Layout(joined, items, attributes, hierarchy)
     order = [[*map(str, frame.columns)].index(name) for name in layout.attributes]
-    masks = to_masks(matrix[:, order].astype(np.int8))
-    own = ((item, rows_by_item[item]) for item in layout.items)
-    return Structure(layout, tuple(_rows(item, marks[at], masks[at].tolist()) for item, at in own))
+    rows = rows_by_item(marks, matrix[:, order])
+    return Structure(layout, tuple(rows[item] for item in layout.items))
+
+
+def rows_by_item(marks: Any, matrix: Any) -> dict[str, Rows]:
+    """Return the items of a frame of the `STRUCTURE_COLUMNS`, given its rows' entries of Q."""
+    cells, masks = marks.to_numpy(dtype=object), to_masks(matrix.astype(np.int8))
+    return {item: _rows(item, cells[at], masks[at].tolist()) for item, at in _places(marks).items()}
+
+
+def with_max_scores(
+    rows: Mapping[str, Rows], max_scores: Mapping[str, int], name: str
+) -> dict[str, Rows]:
+    """Return the items with these highest scores. A single row then serves all of the steps."""
+    rows = dict(rows)
+    for item, highest in max_scores.items():
+        if item not in rows:
+            raise BankError(f"{name} names {item!r}, which q lacks{suggestion(item, rows)}")
+        scale = Scale.of_scores(highest, item)
+        if len(rows[item].masks) == 1:
+            rows[item] = Rows(scale, rows[item].masks * highest)
+        elif rows[item].scale != scale:
+            raise BankError(
+                f"{name} gives item {item!r} {highest}, but by q its answer is {rows[item].scale}"
+            )
+    return rows
 
 
 def rows_of(item: Item) -> Rows:
@@ -70,12 +90,12 @@ def rows_of(item: Item) -> Rows:
     return Rows(RIGHT_OR_WRONG, (item.required,))
 
 
-def structure_frame(structure: Structure) -> Any:
+def structure_frame(rows: Mapping[str, Rows], attributes: Sequence[str]) -> Any:
     """Undo `structure_of`. Columns that no item uses are left out."""
     import pandas as pd
 
-    layout, marks, index = structure.layout, list[tuple[Any, ...]](), []
-    for item, (scale, masks) in zip(layout.items, structure.rows, strict=True):
+    marks, index = list[tuple[Any, ...]](), []
+    for item, (scale, masks) in rows.items():
         index += [item] * len(masks)
         if len(masks) == 1:
             marks.append((None, None, None))
@@ -85,9 +105,16 @@ def structure_frame(structure: Structure) -> Any:
             marks += [(step, None, None) for step in scale.listed[1:]]
     labels = pd.Index(index, name="item")
     front = pd.DataFrame(marks, labels, STRUCTURE_COLUMNS).astype({"step": "Int64", "key": "Int64"})
-    all_masks = np.array([mask for rows in structure.rows for mask in rows.masks])
-    matrix = pd.DataFrame(to_matrix(all_masks, len(layout.attributes)), labels, layout.attributes)
+    all_masks = np.array([mask for own in rows.values() for mask in own.masks])
+    matrix = pd.DataFrame(to_matrix(all_masks, len(attributes)), labels, list(attributes))
     return pd.concat([front.dropna(axis=1, how="all"), matrix], axis=1)
+
+
+def _places(frame: Any) -> dict[str, list[int]]:
+    places: dict[str, list[int]] = {}
+    for row, label in enumerate(frame.index):
+        places.setdefault(as_label(label, "item", BankError), []).append(row)
+    return places
 
 
 def _joined(rows: Any) -> Any:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cdcat._bank.bank import ItemBank, require_bank
+from cdcat._bank.codes import NO_ANSWER
 from cdcat._bank.groups import kernel_items, warn_if_undiagnosable
 from cdcat._bank.profiles import examinee_masks
 from cdcat._design.design import Design, require_design
@@ -102,26 +103,26 @@ def replay(
 ) -> Result:
     """Give adaptive tests that take their answers from a record, as a DataFrame or a file.
 
-    Columns are matched to the bank by item ID, and only answered items are eligible. `truth`, the
-    examinees' profiles in the same order, adds accuracy to the result. The other options are
-    those of `simulate`.
+    Columns are matched to the bank by item ID, and only answered items are eligible. An item with
+    steps takes a score, and one with options takes those. `truth`, the examinees' profiles in the
+    same order, adds accuracy to the result. The other options are those of `simulate`.
     """
-    from cdcat.files import read_responses  # it loads pandas, which `simulate` does without
+    from cdcat.files import read_record  # it loads pandas, which `simulate` does without
 
     require_bank(bank), require_design(design)
-    frame = read_responses(responses, items=bank.items)
-    values = frame.to_numpy()
-    recorded = np.ascontiguousarray((values == 1).view(np.int8) - np.isnan(values).view(np.int8))
+    record = read_record(responses, q=bank)
+    recorded = np.ascontiguousarray(record.answers.dense(np.int8, NO_ANSWER))
+    examinees = record.examinees
     masks = None
     if truth is not None:
         truth = indexed(truth, "truth", DataError)
         masks = examinee_masks(truth, bank.layout.space, "truth", permitted_only=False)
-        if len(masks) != len(frame):
-            raise DataError(f"truth has {len(masks)} profiles for {len(frame)} examinees")
-        masks = _by_examinee(masks, truth, frame, "truth")
+        if len(masks) != len(examinees):
+            raise DataError(f"truth has {len(masks)} profiles for {len(examinees)} examinees")
+        masks = _by_examinee(masks, truth, examinees.to_frame(), "truth")
     warn_if_undiagnosable(bank)
     options = _Options(seed, threads, progress, at_once)
-    return _run(bank, design, recorded, masks, options, frame.index)
+    return _run(bank, design, recorded, masks, options, examinees)
 
 
 def item_scores(bank: ItemBank, posterior: Any, index: IndexLike = "auto", seed: int = 0) -> Floats:

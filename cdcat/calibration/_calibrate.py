@@ -21,6 +21,9 @@ from cdcat.calibration._shrinkage import SHRINKAGE
 from cdcat.calibration._unasked import with_unasked_attributes
 from cdcat.errors import CdcatWarning, DataError
 from cdcat.files._q import given_q, metadata_of
+from cdcat.files._request import Request
+from cdcat.files._responses import with_item_ids
+from cdcat.files._source import Source
 
 MAX_SEED = 2**128 - 1  # as much entropy as NumPy's generator keeps
 
@@ -68,7 +71,7 @@ def calibrate(
         seed=whole_number(seed, "seed", 0, MAX_SEED),
         threads=thread_count(threads),
     )
-    q = given_q(q, structured=True)
+    q = with_item_ids(given_q(q), Request(Source(responses)))
     fixed = None if fixed is None else require_bank(fixed, "fixed")
     max_scores = checked_max_scores(max_scores)
     scales = None if axis_labels(q, 0) else expected_scales(q, hierarchy, fixed, max_scores)

@@ -19,9 +19,9 @@ from cdcat._bank.layout import Layout
 from cdcat._bank.models import level_offsets, model_name
 from cdcat._bank.profiles import Hierarchy
 from cdcat._bank.steps import by_step
-from cdcat._bank.structure import Rows, Structure, rows_of, structure_of
+from cdcat._bank.structure import Rows, Structure, rows_of, structure_of, with_max_scores
 from cdcat._util.labelled import as_series, axis_labels, per_label
-from cdcat._util.options import shown, suggestion, unique_labels, whole_number
+from cdcat._util.options import shown, unique_labels, whole_number
 from cdcat.calibration._breakdown import Breakdown, passing_chances
 from cdcat.calibration._items import ItemModels
 from cdcat.calibration._unasked import require_measured
@@ -79,18 +79,7 @@ def listed_items(
         known = {} if fixed is None else fixed.positions
         plain = (item for item, own in rows.items() if len(own.masks) == 1 and item not in known)
         max_scores = dict.fromkeys(plain if max_scores > 1 else (), max_scores)
-    for item, highest in max_scores.items():
-        if item not in rows:
-            raise BankError(f"max_scores names {item!r}, which q lacks{suggestion(item, rows)}")
-        scale = Scale.of_scores(highest, item)
-        if len(rows[item].masks) == 1:
-            rows[item] = Rows(scale, rows[item].masks * highest)
-        elif rows[item].scale != scale:
-            raise BankError(
-                f"max_scores gives item {item!r} {highest}, but by q its answer is "
-                f"{rows[item].scale}"
-            )
-    return Structure(layout, tuple(rows.values()))
+    return Structure(layout, tuple(with_max_scores(rows, max_scores, "max_scores").values()))
 
 
 def all_items(listed: Structure, fixed: ItemBank | None) -> Structure:

@@ -14,8 +14,7 @@ from cdcat.cli._output import printable
 from cdcat.errors import DataError
 
 if TYPE_CHECKING:
-    from cdcat.files._record import Record
-    from cdcat.files._request import Scales
+    from cdcat.files._request import Request
     from cdcat.files._source import Source
 
 MEANINGS = {"1": 1, "0": 0, "none": None}
@@ -95,17 +94,11 @@ def bank_alone(args: argparse.Namespace) -> ItemBank:
     return bank
 
 
-def load_responses(
-    source: Source,
-    items: Iterable[str] | None,
-    args: argparse.Namespace,
-    scales: Scales | None = None,
-) -> Record:
+def request_for(source: Source, items: Iterable[str] | None, args: argparse.Namespace) -> Request:
     from cdcat.files._request import Request
-    from cdcat.files._responses import load_record
 
     columns, codes = _columns(args.columns), _codes(args.codes)
-    return load_record(Request(source, items, columns, args.key, codes, args.attempt, scales))
+    return Request(source, items, columns, args.key, codes, args.attempt)
 
 
 def report(source: Source) -> None:

@@ -16,6 +16,7 @@ from cdcat.errors import DataError
 from cdcat.files import write_bank, write_csv
 from cdcat.files._banks import load_bank
 from cdcat.files._q import answered_items, load_q
+from cdcat.files._responses import load_record, with_item_ids
 from cdcat.files._source import Source
 
 PASSED_ON = ("method", "starts", "seed", "max_iterations", "threads", "hierarchy", "max_scores")
@@ -79,11 +80,13 @@ def run(args: argparse.Namespace) -> None:
     outputs = [(args.out, ".json"), (args.parameters, ".csv"), (args.mastery, ".csv")]
     check_outputs([args.responses, args.q or args.q_file, args.fixed, args.key], outputs)
     source = _reading.open_source(args.responses, args)
-    q = load_q(source.beside(args.q or args.q_file), args.attributes, structured=True)
+    q = load_q(source.beside(args.q or args.q_file), args.attributes)
+    request = _reading.request_for(source, args.items, args)
+    q = with_item_ids(q, request)
     fixed = _fixed_bank(source.beside(args.fixed), args) if args.fixed else None
-    items = args.items or answered_items(q, fixed.items if fixed else ())
+    items = answered_items(q, fixed.items if fixed else ())
     scales = expected_scales(q, args.hierarchy, fixed, checked_max_scores(args.max_scores))
-    responses = _reading.load_responses(source, items, args, scales)
+    responses = load_record(request.expecting(items, scales))
     _reading.report(source)
     fit = calibrate(
         responses,

@@ -7,15 +7,20 @@ from cdcat.cli import _reading
 from cdcat.cli._output import print_json, print_table, printable
 from cdcat.cli._paths import check_outputs
 from cdcat.files import write_csv
-from cdcat.files._q import answered_items, load_q
+from cdcat.files._q import attribute_names, load_q
+from cdcat.files._responses import for_q, load_record
 from cdcat.files._review import all_choices, doubts, summary
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("responses", help="an export, with a column per item or a row per answer")
-    add("--out", metavar="FILE.csv", help="write the answers as 1, 0 and blank")
-    add("--q", metavar="FILE", help="a Q-matrix, which says what the items are")
+    add("--out", metavar="FILE.csv", help="write the answers: 1, 0, a score, an option or a blank")
+    add(
+        "--q",
+        metavar="FILE",
+        help="a Q-matrix, which lists the items with any steps or options",
+    )
     _reading.add_q_arguments(parser)
     _reading.add_response_arguments(parser)
     _reading.add_file_arguments(parser)
@@ -25,12 +30,12 @@ def run(args: argparse.Namespace) -> None:
     check_outputs([args.responses, args.key, args.q], [(args.out, ".csv")])
     source = _reading.open_source(args.responses, args)
     q = load_q(source.beside(args.q), args.attributes) if args.q else None
-    record = _reading.load_responses(source, args.items or answered_items(q), args)
+    record = load_record(for_q(_reading.request_for(source, args.items, args), q))
     if args.out:
         write_csv(record.to_table(), args.out)
     read, left_out, doubted = summary(record), [note.text for note in source.notes], doubts(record)
     choices = all_choices(record)
-    attributes = [] if q is None else list(map(str, q.columns))
+    attributes = [] if q is None else list(map(str, attribute_names(q) or q.columns))
     if args.json:
         labels = {"item_ids": list(record.items), "attributes": attributes, "choices": choices}
         print_json(read | labels | {"left_out": left_out, "doubts": doubted})

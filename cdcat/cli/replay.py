@@ -7,6 +7,7 @@ from cdcat._design.design import Design
 from cdcat._run.results import Result
 from cdcat._run.simulation import replay
 from cdcat.cli import _designs, _reading
+from cdcat.files._responses import for_q, load_record
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,7 +24,7 @@ def run(args: argparse.Namespace) -> None:
     source = _reading.open_source(args.bank, args)
     answers = source.beside(args.responses)
     bank = _reading.load_bank(source, args)
-    responses = _reading.load_responses(answers, bank.items, args)
+    responses = load_record(for_q(_reading.request_for(answers, None, args), bank))
     _reading.report(source)
 
     def one(design: Design, seed: int) -> Result:

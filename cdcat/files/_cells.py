@@ -12,6 +12,7 @@ from cdcat.errors import DataError
 
 ZERO, ONE = 0, 1
 MISSING, OTHER = MAX_ANSWERS, MAX_ANSWERS + 1  # above the code of any answer
+BLANKS = ("", "NA")  # an empty cell of text, as people and R write it
 _MISSING_WORDS = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", ".", "-", "–", "—"}
 _WORDS = {"0": ZERO, "false": ZERO, "1": ONE, "true": ONE} | dict.fromkeys(_MISSING_WORDS, MISSING)
 

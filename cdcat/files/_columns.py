@@ -148,7 +148,7 @@ def refuse_steps(items: Sequence[str], others: Sequence[Column]) -> None:
         return
     raise DataError(
         f"the table has a row for each score or option of an item (see {evidence}). Those rows are "
-        "not items, and cdcat reads only items that are right or wrong"
+        "not items, and this kind of table needs one row for each item"
     )
 
 

@@ -7,21 +7,24 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from cdcat._bank.codes import Scale
 from cdcat._bank.layout import STRUCTURE_COLUMNS
 from cdcat._bank.metadata import Value
+from cdcat._bank.profiles import MAX_ATTRIBUTES
+from cdcat._bank.structure import has_structure, rows_by_item, structure_frame, with_max_scores
 from cdcat._util.disk import is_path
 from cdcat._util.labelled import as_numbers, as_pandas, axis_labels, indexed, match_labels
-from cdcat._util.options import unique_labels
-from cdcat.errors import BankError, DataError
-from cdcat.files import _attributes, _skills
-from cdcat.files._cells import MISSING, ONE, OTHER, ZERO, entry, flag, label, number, respelled
+from cdcat._util.options import some, unique_labels
+from cdcat.errors import BankError, DataError, LimitError
+from cdcat.files import _attributes, _skills, _steps
+from cdcat.files._cells import MISSING, ONE, ZERO, entry, flag, keyword, respelled
 from cdcat.files._columns import (
     ITEM_NAMES,
     Column,
     counts_rows,
     item_ids,
-    refuse_steps,
     take,
     take_item_column,
 )
@@ -35,6 +38,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 METADATA = "metadata"  # in a Q-matrix's attrs: column -> item ID -> value
+NUMBERED = "numbered"  # in its attrs: as in GDINA's Qc, items 1, 2, ... may stand for positions
 
 _ITEM_LIKE = re.compile(r"(?i)(item|question|i|q)[ ._]?\d+")
 _TRANSPOSED = "transpose it, so that it has a row for each item and a column for each attribute"
@@ -63,8 +67,9 @@ def read_q(
     Returns
     -------
     DataFrame
-        Items by attributes; an axis that the table does not label is 0, 1, 2, ... The table's other
-        columns are in ``attrs["metadata"]``, and `calibrate` puts them in the bank.
+        Items by attributes; an axis that the table does not label is 0, 1, 2, ... An item with
+        steps or options has a row for each, as in `ItemBank.q_frame`. The table's other columns
+        are in ``attrs["metadata"]``, and `calibrate` puts them in the bank.
     """
     source = Source(path, sheet, encoding)
     q = load_q(source, attributes)
@@ -72,10 +77,7 @@ def read_q(
     return q
 
 
-def load_q(
-    source: Source, attributes: Iterable[object] | None = None, structured: bool = False
-) -> pd.DataFrame:
-    """With `structured`, an item may have a row for each step or option."""
+def load_q(source: Source, attributes: Iterable[object] | None = None) -> pd.DataFrame:
     names = None if attributes is None else unique_labels(attributes, "attributes", BankError)
     if names == ():
         raise BankError("attributes must name at least one attribute")
@@ -86,43 +88,69 @@ def load_q(
         ids = take_item_column(columns, table.has_header)
         if ids is None and columns and _is_pair(columns):
             ids = columns.pop(0)
+        scores = take(columns, ["maxscore"])
+        if (parts := _steps.take_parts(ids, columns)) is not None:
+            return _from_parts(parts, columns, names, scores, source.notes)
         has_repeats = ids is not None and len(set(ids.labels())) < len(ids)
-        if structured and ids is not None and has_repeats and _has_structure(columns):
-            return _from_rows(ids.labels(), columns, names, source.notes)
         skills = _skills.skill_column(columns, has_repeats)
         if skills is not None and not _are_columns(names, columns):
             columns.remove(skills)
-            return _from_lists(ids, skills, columns, names, source.notes)
-        return _from_matrix(item_ids(ids, columns), columns, names, table.has_header)
+            q = _from_lists(ids, skills, columns, names, source.notes)
+        else:
+            q = _from_matrix(item_ids(ids, columns), columns, names, table.has_header)
+        return q if scores is None else _with_steps(q, ids, scores)
 
 
-def as_q(source: Source, names: Sequence[str] | None = None, structured: bool = False) -> Any:
-    """Return a Q-matrix that was given as a path or an object, with nothing but its entries."""
+def as_q(source: Source, names: Sequence[str] | None = None) -> Any:
+    """Return a Q-matrix that was given as a path or an object, with no descriptions among it."""
     if is_path(source.given):
-        return load_q(source, names, structured)
+        return load_q(source, names)
     table = as_pandas(source.given, "q")
     if getattr(table, "ndim", 0) == 2 and axis_labels(table, 1) is not None and len(table):
-        is_described = any(dtype.kind not in "biuf" for dtype in table.dtypes) or any(
-            _attributes.is_state(column) or column.key in (*ITEM_NAMES, "knowledgecode", "skill")
-            for column in FrameTable(table.iloc[:1]).columns(range(table.shape[1]), 1) or ()
-        )
-        if is_described:
-            return load_q(source.beside(table), names, structured)
+        is_read = METADATA in table.attrs and has_structure(table)
+        if _needs_reading(table[attribute_names(table)] if is_read else table):
+            return load_q(source.beside(table), names)
     return indexed(table, "q")
 
 
-def given_q(q: Any, structured: bool = False) -> Any:
+def _needs_reading(table: pd.DataFrame) -> bool:
+    words = (*ITEM_NAMES, *_steps.PART_NAMES, "maxscore", "knowledgecode", "skill")
+    columns = FrameTable(table.iloc[:1]).columns(range(table.shape[1]), 1) or ()
+    return (
+        any(dtype.kind not in "biuf" for dtype in table.dtypes)
+        or any(_attributes.is_state(column) or column.key in words for column in columns)
+        or _has_named_levels(table)
+    )
+
+
+def given_q(q: Any) -> Any:
     """Return what `as_q` does, and give its warnings."""
     source = Source(q)
-    q = as_q(source, structured=structured)
+    q = as_q(source)
     source.notes.warn()
     return q
+
+
+def attribute_names(q: Any) -> list[Any] | None:
+    labels = axis_labels(q, 1)
+    if labels is None or not has_structure(q):
+        return labels
+    return [name for name in labels if name not in STRUCTURE_COLUMNS]
 
 
 def answered_items(q: pd.DataFrame | None, fixed: Sequence[str] = ()) -> list[str] | None:
     """Return the items that responses may answer, or None if the Q-matrix has no IDs for them."""
     labels = None if q is None else axis_labels(q, 0)
-    return None if labels is None else list(dict.fromkeys([*fixed, *labels]))
+    return None if labels is None else list(dict.fromkeys([*fixed, *map(str, labels)]))
+
+
+def scales_of(q: Any) -> dict[str, Scale]:
+    """Return the answers that each item takes, or nothing if all are right or wrong."""
+    if not has_structure(q):
+        return {}
+    matrix = as_numbers(q[attribute_names(q)], "q") != 0
+    rows = rows_by_item(q.reindex(columns=STRUCTURE_COLUMNS), matrix)
+    return {item: own.scale for item, own in rows.items()}
 
 
 def metadata_of(q: Any) -> dict[str, list[Value]]:
@@ -139,6 +167,8 @@ def metadata_of(q: Any) -> dict[str, list[Value]]:
 
 
 def _columns(table: Table) -> list[Column]:
+    if isinstance(table, FrameTable) and _has_named_levels(table.frame):
+        table = FrameTable(table.frame.reset_index(allow_duplicates=True))
     columns = columns_of(table)
     if isinstance(table, FrameTable) and axis_labels(table.frame, 0) is not None:
         index = table.frame.index
@@ -149,6 +179,11 @@ def _columns(table: Table) -> list[Column]:
     if not columns:
         raise DataError("the table is empty")
     return columns
+
+
+def _has_named_levels(frame: pd.DataFrame) -> bool:
+    """Tell an index such as (item, step)."""
+    return any(keyword(str(name)) in _steps.PART_NAMES for name in frame.index.names[1:])
 
 
 def _is_header(cells: list[str], body: list[list[str]]) -> bool:
@@ -163,10 +198,12 @@ def _is_header(cells: list[str], body: list[list[str]]) -> bool:
 
 
 def _is_pair(columns: list[Column]) -> bool:
-    """Tell a first column of items, under any name, from the skills beside it."""
+    """Tell a first column of items, under any name, from the skills or steps beside it."""
     first = columns[0]
     if _skills.is_skill_column(first) or _attributes.is_binary(first):
         return False
+    if any(column.key in _steps.PART_NAMES for column in columns[1:2]):
+        return first.key not in _steps.PART_NAMES
     return _skills.skill_column(columns[1:], has_repeats=False) is not None
 
 
@@ -220,42 +257,58 @@ def _from_matrix(
     return _frame(matrix, items, names, _attributes.metadata(columns, set(own)))
 
 
-def _has_structure(columns: Sequence[Column]) -> bool:
-    return any(column.key in ("step", "option") for column in columns)
-
-
-def _from_rows(
-    items: list[str], columns: list[Column], names: Sequence[str] | None, notes: Notes
+def _from_parts(
+    parts: _steps.Parts,
+    columns: list[Column],
+    names: Sequence[str] | None,
+    scores: Column | None,
+    notes: Notes,
 ) -> pd.DataFrame:
-    """Read a row per step or option. `structure_of` checks that the rows make up items."""
-    import pandas as pd
-
-    marks = {name: column for name in STRUCTURE_COLUMNS if (column := take(columns, [name]))}
-    own = _attributes.named_columns(columns, names) if names else _attributes.q_columns(columns)
+    """Read a row for each step or option."""
+    free = [column for column in columns if column.key != _steps.OPTION_TEXT]
+    own = _attributes.named_columns(free, names) if names else _attributes.q_columns(free)
     if not own:
-        raise DataError("found no attribute columns of 0 and 1")
-    names = names or unique_labels([column.name for column in own], "attributes", DataError)
-    matrix = _attributes.q_entries(own, items, are_named=False)
-    rows, distinct = pd.factorize(np.array(items, dtype=object))
-    others = _skills.one_row_each(rows, [column for column in columns if column not in own], notes)
-    q = _frame(matrix, items, names, {})
-    q.attrs[METADATA] = {
-        column: dict(zip(distinct, values, strict=True))
-        for column, values in _attributes.metadata(others, ()).items()
-    }
-    for position, (name, column) in enumerate(marks.items()):
-        q.insert(position, name, column.each([_mark(name, text) for text in column.texts]))
+        raise DataError("with steps or options, each attribute needs a column of 0 and 1")
+    matrix = _steps.entries(parts, own, are_named=names is not None)
+    if names is None:
+        names = unique_labels([column.name for column in own], "attributes", DataError)
+        _attributes.refuse_constant(matrix, names)
+    highest = {} if scores is None else _steps.highest_scores(scores, parts.items)
+    # A multiple-choice item is worth one point.
+    highest = {item: top for item, top in highest.items() if top > 1 or item not in parts.listed}
+    q = _structured(parts.marks(), matrix, names, highest)
+    q.attrs[METADATA] = parts.described([column for column in columns if column not in own], notes)
+    if parts.numbers is not None and parts.numbers.key == _steps.CATEGORY:
+        q.attrs[NUMBERED] = True
     return q
 
 
-def _mark(name: str, cell: str) -> str | float | None:
-    """Return a step's number, an option's label or a key's 0 or 1. Odd text stays as it is."""
-    if name == "option":
-        return label(cell) if label(cell) not in ("", "NA") else None
-    meaning = entry(cell) if name == "key" else flag(cell)
-    if meaning == OTHER:
-        return number(cell) or cell
-    return None if meaning == MISSING else meaning
+def _with_steps(q: pd.DataFrame, ids: Column | None, scores: Column) -> pd.DataFrame:
+    """Repeat each item's row for as many steps as it has points."""
+    if ids is None:
+        raise DataError(f"a Q-matrix with a column {scores.name!r} needs item IDs")
+    highest = _steps.highest_scores(scores, ids.labels())
+    if max(highest.values(), default=1) == 1:
+        return q
+    marks = q[[]].reindex(columns=STRUCTURE_COLUMNS)
+    stepped = _structured(marks, q.to_numpy(), list(q.columns), highest)
+    stepped.attrs[METADATA] = q.attrs.get(METADATA, {})
+    return stepped
+
+
+def _structured(
+    marks: pd.DataFrame, matrix: Any, names: Sequence[str], highest: Mapping[str, int]
+) -> pd.DataFrame:
+    """Return the rows as `ItemBank.q_frame` has them, once they are known to make up items."""
+    if len(names) > MAX_ATTRIBUTES:
+        raise LimitError(f"{len(names):,} attributes are past the limit of {MAX_ATTRIBUTES}")
+    if taken := [name for name in names if name in STRUCTURE_COLUMNS]:
+        raise DataError(f"beside steps or options, no attribute can be called {some(taken)}")
+    rows = with_max_scores(rows_by_item(marks, matrix), highest, "max_score")
+    if idle := [item for item, own in rows.items() if not any(own.masks)]:
+        raise BankError(f"item {some(idle)} requires no attribute: its row of q is all zero")
+    q: pd.DataFrame = structure_frame(rows, names)
+    return q
 
 
 def _from_lists(
@@ -268,7 +321,6 @@ def _from_lists(
     items, rows = None, np.arange(len(skills))
     if ids is not None:
         labels = ids.labels()
-        refuse_steps(labels, others)
         position = {item: row for row, item in enumerate(dict.fromkeys(labels))}
         items, rows = list(position), np.array([position[item] for item in labels])
     matrix, attributes = _skills.listed_q(rows, skills, others, names)
@@ -303,12 +355,7 @@ def q_for(q: Any, items: Sequence[str] | None, n_items: int) -> pd.DataFrame:
         refuse_transposed(q, items, n_items)
     found = axis_labels(q, 0)
     labels = None if found is None else unique_labels(found, "q", BankError)
-    order = np.arange(len(matrix))
-    if labels is not None and items is not None:
-        spelled = respelled(labels, items)
-        if set(spelled).isdisjoint(items):
-            spelled = _by_number(spelled, items)
-        order = match_labels(spelled, items, "q")
+    order = np.arange(len(matrix)) if labels is None or items is None else _order(labels, items)
     if len(matrix) != n_items:
         raise BankError(f"q has {len(matrix)} rows for {n_items} items")
     described = {
@@ -318,12 +365,41 @@ def q_for(q: Any, items: Sequence[str] | None, n_items: int) -> pd.DataFrame:
     return _frame(matrix[order], list(ids) if ids else None, axis_labels(q, 1), described)
 
 
-def _by_number(labels: list[str], items: Sequence[str]) -> list[str]:
+def parts_for(q: pd.DataFrame, items: Sequence[str]) -> pd.DataFrame:
+    """Return a Q-matrix with steps or options under the IDs of a bank's items."""
+    labels = answered_items(q) or []
+    return renamed(q, dict(zip([labels[at] for at in _order(labels, items)], items, strict=True)))
+
+
+def renamed(q: pd.DataFrame, names: Mapping[str, str]) -> pd.DataFrame:
+    described = {
+        column: {new: values.get(old) for old, new in names.items()}
+        for column, values in q.attrs.get(METADATA, {}).items()
+    }
+    q = q.rename(index=lambda item: names[str(item)])
+    q.attrs = {METADATA: described}
+    return q
+
+
+def _order(labels: Sequence[str], items: Sequence[str]) -> NDArray[np.intp]:
+    """Return where each item stands among the labels of a Q-matrix."""
+    spelled = respelled(labels, items)
+    if set(spelled).isdisjoint(items):
+        spelled = _named_by_number(spelled, items)
+    return match_labels(spelled, items, "q")
+
+
+def by_number(items: Iterable[str]) -> dict[str, str]:
+    """Return items such as "Item 3" or "S03" by their numbers, as text."""
+    return {re.sub(r"^\D*0*", "", item): item for item in items}
+
+
+def _named_by_number(labels: list[str], items: Sequence[str]) -> list[str]:
     """Name the rows of a Q-matrix that R only numbered: "3" is "Item 3", or else the third."""
     serial = sorted(labels, key=lambda name: (len(name), name))
     if len(labels) != len(items) or not counts_rows(serial):
         return labels
-    numbered = {re.sub(r"^\D*0*", "", item): item for item in items}
+    numbered = by_number(items)
     if numbered.keys() == set(labels):
         return [numbered[name] for name in labels]
     return list(items) if labels == serial else labels

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
 from numbers import Integral
 from typing import Any
 
@@ -40,15 +41,25 @@ class Request:
             raise DataError("items must name at least one item")
         self.columns = checked_roles(columns)
         self.scoring = Scoring(codes)
-        self.scales = _checked_scales(scales)
-        self._distinct_scales = {RIGHT_OR_WRONG, *self.scales.values()}
-        self.is_binary = len(self._distinct_scales) == 1
+        self._use(_checked_scales(scales))
         self.attempt = None if attempt is None else one_of(attempt, "attempt", ATTEMPTS, DataError)
         self.key = key
         self._key_source = source.beside(key)
         self.is_plain = all(option is None for option in (columns, key, codes, attempt))
         # Text may be a path or the ID of a row; only the table can tell.
         self.key_row = label(as_text(key)) if isinstance(key, str | Integral) else None
+
+    def _use(self, scales: Scales) -> None:
+        self.scales = dict(scales)
+        self._distinct_scales = {RIGHT_OR_WRONG, *self.scales.values()}
+        self.is_binary = len(self._distinct_scales) == 1
+
+    def expecting(self, items: Sequence[str] | None, scales: Scales) -> Request:
+        """Return the same request with these scales, and these items unless it names its own."""
+        other = copy(self)
+        other.items = self.items or (None if items is None else tuple(items))
+        other._use(scales)
+        return other
 
     def scales_of(self, labels: Sequence[str]) -> list[Scale]:
         """Return the scales of the items that a table spells like this."""

@@ -7,12 +7,24 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from cdcat._util.labelled import axis_labels
+from cdcat._bank.bank import ItemBank
+from cdcat._bank.structure import has_structure
+from cdcat._util.labelled import as_numbers, axis_labels
+from cdcat._util.options import shown, some
 from cdcat.errors import DataError
 from cdcat.files._cells import OTHER, keyword, number
 from cdcat.files._columns import counts_rows
 from cdcat.files._frames import FrameTable
 from cdcat.files._log import read_log
+from cdcat.files._q import (
+    NUMBERED,
+    answered_items,
+    as_q,
+    attribute_names,
+    by_number,
+    renamed,
+    scales_of,
+)
 from cdcat.files._record import ORDERED, Record, for_items, own_scales
 from cdcat.files._request import Request, Scales
 from cdcat.files._roles import EXAMINEE_NAMES, LOGGED_ITEM_NAMES, NAME_THE_LOG, Roles
@@ -28,6 +40,7 @@ def read_responses(
     source: Any,
     items: Iterable[object] | None = None,
     *,
+    q: Any = None,
     columns: Mapping[str, Any] | None = None,
     key: Any = None,
     codes: Mapping[Any, int | None] | None = None,
@@ -43,6 +56,9 @@ def read_responses(
         A CSV, TSV or xlsx file, a frame or a 2-D array.
     items
         The result's columns, matched by label; a source without labels is matched by position.
+    q
+        A Q-matrix, its path, or a bank. It says what the items are, and which of them take scores
+        or options.
     columns
         The column that holds the "examinee", the "item", the "answer" or the "order" of attempts:
         its name, its number from 1, or None if there is none.
@@ -60,14 +76,15 @@ def read_responses(
     Returns
     -------
     DataFrame
-        Examinees by item IDs, as float32: 1 right, 0 wrong, NaN not given.
+        Examinees by item IDs, as float32: 1 right, 0 wrong, NaN not given. An item with steps has
+        its score, and one with options has those as text.
 
     Examples
     --------
     >>> read_responses("raw.csv", key={"I1": "B", "I2": "D"}, codes={9: None})  # doctest: +SKIP
     """
     request = Request(Source(source, sheet, encoding), items, columns, key, codes, attempt)
-    frame = load_record(request).to_frame()
+    frame = load_record(for_q(request, q)).to_frame()
     request.notes.warn()
     return frame
 
@@ -76,6 +93,7 @@ def read_record(
     source: Any,
     items: Iterable[object] | None = None,
     *,
+    q: Any = None,
     columns: Mapping[str, Any] | None = None,
     key: Any = None,
     codes: Mapping[Any, int | None] | None = None,
@@ -86,9 +104,50 @@ def read_record(
 ) -> Record:
     """Read what `read_responses` does, but keep a log sparse, for `calibrate` and `replay`."""
     request = Request(Source(source, sheet, encoding), items, columns, key, codes, attempt, scales)
-    record = load_record(request)
+    record = load_record(for_q(request, q))
     request.notes.warn()
     return record
+
+
+def for_q(request: Request, q: Any) -> Request:
+    """Return the request for answers to the items of a Q-matrix or a bank, if there is one."""
+    if q is None:
+        return request
+    if isinstance(q, ItemBank):
+        return request.expecting(q.items, {q.items[at]: one.scale for at, one in q.several.items()})
+    q = with_item_ids(as_q(request.source.beside(q)), request)
+    if as_numbers(q[attribute_names(q)] if has_structure(q) else q, "q").ndim != 2:
+        raise DataError(f"q must be a Q-matrix or a bank, not {shown(q)}")
+    return request.expecting(answered_items(q), scales_of(q))
+
+
+def with_item_ids(q: Any, request: Request) -> Any:
+    """Give the items 1, 2, ... of GDINA's Qc the IDs of the columns that they stand for."""
+    numbers = answered_items(q) if getattr(q, "attrs", {}).get(NUMBERED) else None
+    if not numbers or numbers[0] != "1" or not counts_rows(numbers):
+        return q
+    widest, n_earlier = max(scales_of(q).values(), key=len), len(request.notes)
+    record = load_record(request.expecting(None, {None: widest}))
+    del request.notes[n_earlier:]  # they come again with the answers
+    items = list(record.items)
+    if not record.has_item_ids or set(numbers) <= set(items):
+        return q
+    if len(items) != len(numbers):
+        raise DataError(
+            f"q numbers its items 1 to {len(numbers)}, but the responses have {len(items)}: "
+            f"{some(items)}; put the items' IDs in q"
+        )
+    names = by_number(items)
+    if names.keys() != set(numbers):
+        if not record.has_item_order:
+            raise DataError("a long table of responses has no order of items: add item IDs to q")
+        names = dict(zip(numbers, items, strict=True))
+    elif record.has_item_order and list(names) != numbers:
+        raise DataError(
+            f"q numbers its items, which may mean the order of the columns {some(items)} or the "
+            "numbers in their names; put the items' IDs in q"
+        )
+    return renamed(q, names)
 
 
 def load_record(request: Request) -> Record:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cdcat.files._record import Choices, Record
+from cdcat.files._record import Choices, Record, Sparse
 from cdcat.files._scoring import comparable
 
 FEWEST_CHOOSERS = 5
@@ -15,7 +15,7 @@ CLEAR_GAP = 2.5  # standard errors
 
 
 def summary(record: Record) -> dict[str, Any]:
-    right = record.answers.sparse().codes
+    right = _is_right(record, record.answers.sparse())
     n_cells = len(record.examinees) * len(record.items)
     return {
         "examinees": len(record.examinees),
@@ -24,6 +24,13 @@ def summary(record: Record) -> dict[str, Any]:
         "share_missing": 1 - len(right) / n_cells,
         "share_right": float(right.mean()) if len(right) else None,
     }
+
+
+def _is_right(record: Record, answers: Sparse) -> NDArray[np.bool_]:
+    """Tell the answers that are the key, or have full credit."""
+    last = np.array([len(scale) - 1 for scale in record.listed_scales()], dtype=np.uint8)
+    is_right: NDArray[np.bool_] = answers.codes == last[answers.items]
+    return is_right
 
 
 def all_choices(record: Record) -> list[str]:
@@ -35,27 +42,29 @@ def all_choices(record: Record) -> list[str]:
 def doubts(record: Record) -> list[str]:
     """Name the items on which the examinees who did best elsewhere avoid the key."""
     answers = record.answers.sparse()
+    right = _is_right(record, answers)
     examinees, n_answers = answers.examinees(), np.diff(answers.starts)
     # An answer counts by how it compares with the item's mean, as examinees meet different items.
     counts = np.bincount(answers.items, minlength=len(record.items))
-    means = np.bincount(answers.items, answers.codes, len(counts)) / np.maximum(counts, 1)
-    gains = answers.codes - means[answers.items]
+    means = np.bincount(answers.items, right, len(counts)) / np.maximum(counts, 1)
+    gains = right - means[answers.items]
     totals = np.bincount(examinees, gains, len(n_answers))
     rest = (totals[examinees] - gains) / np.maximum(n_answers[examinees] - 1, 1)
     by_item = np.split(np.argsort(answers.items, kind="stable"), np.cumsum(counts)[:-1])
     found = []
-    for item, own in zip(record.items, by_item, strict=True):
-        if len(own):
-            choices = record.choices.get(item)
-            picks = _picks(choices, answers.codes[own])
-            key = "1" if choices is None else choices.key
-            found += [
-                f"{item}: {text}" for text in _findings(picks, key, rest[own], choices is None)
-            ]
+    for item, scale, own in zip(record.items, record.listed_scales(), by_item, strict=True):
+        choices = record.choices.get(item)
+        if scale.has_options:
+            picks = np.array([str(label).casefold()[:40] for label in scale.labels])
+            picks, key = picks[answers.codes[own]], str(scale.key).casefold()
+        else:
+            picks, key = _picks(choices, right[own]), "1" if choices is None else choices.key
+        is_scored = choices is None and not scale.has_options
+        found += [f"{item}: {text}" for text in _findings(picks, key, rest[own], is_scored)]
     return found
 
 
-def _picks(choices: Choices | None, right: NDArray[np.uint8]) -> NDArray[np.str_]:
+def _picks(choices: Choices | None, right: NDArray[np.bool_]) -> NDArray[np.str_]:
     """Return what each examinee who answered chose, in the order of the examinees."""
     if choices is None:
         return np.where(right, "1", "0")

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from cdcat._util.options import some
 from cdcat.errors import BankError, DataError, LimitError
 from cdcat.files._attributes import ASK, is_binary, is_state
-from cdcat.files._cells import ONE, label, look_alikes, loosely, respelled, stem
+from cdcat.files._cells import BLANKS, ONE, label, look_alikes, loosely, respelled, stem
 from cdcat.files._columns import Column
 from cdcat.files._notes import Notes
 from cdcat.files._table import MAX_TABLE_CELLS
@@ -99,7 +99,7 @@ def one_row_each(rows: NDArray[np.intp], columns: list[Column], notes: Notes) ->
 def _varies(column: Column, rows: NDArray[np.intp]) -> bool:
     firsts = np.unique(rows, return_index=True)[1]
     own = column.codes != column.codes[firsts][rows]
-    return bool((own & (column.coded(lambda text: bool(text.strip())) != 0)).any())
+    return bool((own & (column.coded(lambda text: text.strip() not in BLANKS) != 0)).any())
 
 
 def _take_entries(rows: NDArray[np.intp], others: list[Column], n_cells: int) -> list[bool]:

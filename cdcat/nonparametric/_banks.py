@@ -43,7 +43,7 @@ def flat_bank(q: Any, gate: str = "and", *, hierarchy: Hierarchy | None = None) 
 
 def binary_q(q: Any) -> Any:
     """Read a Q-matrix, in which no item may have steps or options."""
-    q = given_q(q, structured=True)
+    q = given_q(q)
     if has_structure(q) and not q.index.is_unique:
         raise BankError(
             f"item {shown(q.index[q.index.duplicated()][0])} has steps or options, and the "

@@ -1,0 +1,182 @@
+"""Tables in which an item has a row for each of its steps, scores or options."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cdcat._bank.codes import MAX_ANSWERS
+from cdcat._bank.metadata import Value
+from cdcat._util.options import some
+from cdcat.errors import DataError, LimitError
+from cdcat.files import _attributes, _skills
+from cdcat.files._cells import BLANKS, MISSING, ONE, OTHER, entry, flag, label, number, trimmed
+from cdcat.files._columns import Column, take
+from cdcat.files._frames import as_text
+from cdcat.files._notes import Notes
+from cdcat.files._table import MAX_TABLE_CELLS
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+CATEGORY = "cat"  # what R's GDINA calls a step, and the score that passing it gives
+PART_NAMES = ("step", CATEGORY, "option")
+OPTION_TEXT = "optiontext"
+
+Described = dict[str, dict[str, Value]]  # column -> item ID -> value
+
+
+@dataclass
+class Parts:
+    """The item of each row, and which part of it the row is."""
+
+    items: list[str]
+    numbers: Column | None  # of steps or scores
+    options: Column | None
+    keys: Column | None  # marks an item's right option, or holds another item's right answer
+
+    @cached_property
+    def rows(self) -> dict[str, list[int]]:
+        rows: dict[str, list[int]] = {}
+        for row, item in enumerate(self.items):
+            rows.setdefault(item, []).append(row)
+        return rows
+
+    @cached_property
+    def listed(self) -> dict[str, list[str]]:
+        """The options of the items that have any."""
+        cells = {item: _cells(self.options, rows) for item, rows in self.rows.items()}
+        return {
+            item: [re.sub(r"^(\d+)\.0$", r"\1", cell) for cell in own]  # as pandas writes them
+            for item, own in cells.items()
+            if any(flag(cell) != MISSING for cell in own)
+        }
+
+    def marks(self) -> pd.DataFrame:
+        """Return the columns `step`, `option` and `key`, as `structure_of` takes them."""
+        import pandas as pd
+
+        marks = np.full((len(self.items), 3), None, dtype=object)
+        if self.numbers is not None:
+            marks[:, 0] = self.numbers.each(list(map(_as_number, self.numbers.texts)))
+        for item, options in self.listed.items():
+            rows = self.rows[item]
+            marks[rows, 1] = options
+            marks[rows, 2] = _key_flags(item, options, _cells(self.keys, rows))
+        return pd.DataFrame(marks, pd.Index(self.items, name="item"), ["step", "option", "key"])
+
+    def described(self, columns: list[Column], notes: Notes) -> Described:
+        """Return what the other columns say of whole items, in the form that `cdcat take` shows."""
+        columns = list(columns)
+        texts = take(columns, [OPTION_TEXT])
+        place = {item: position for position, item in enumerate(self.rows)}
+        owners = np.array([place[item] for item in self.items])
+        values = _attributes.metadata(_skills.one_row_each(owners, columns, notes), ())
+        described = {name: dict(zip(place, own, strict=True)) for name, own in values.items()}
+        if answers := self._right_answers():
+            described["key"] = answers
+        by_option = {} if texts is None else self._option_texts(texts)
+        if shared := sorted(by_option.keys() & described.keys()):
+            raise DataError(f"{some(shared)} names both an option and a column; rename the column")
+        return described | by_option
+
+    def _right_answers(self) -> dict[str, Value]:
+        """Return the keys of the items without options. Those of several steps are joined."""
+        answers: dict[str, Value] = {}
+        for item, rows in self.rows.items():
+            steps = [number(cell) or 0 for cell in _cells(self.numbers, rows)]
+            keys = [key for _, key in sorted(zip(steps, _cells(self.keys, rows), strict=True))]
+            filled = set(keys).difference(BLANKS)
+            if filled and item not in self.listed:
+                answers[item] = ";".join(keys) if len(filled) > 1 else filled.pop()
+        return answers
+
+    def _option_texts(self, texts: Column) -> Described:
+        by_option: Described = {}
+        for item, options in self.listed.items():
+            for option, row in zip(options, self.rows[item], strict=True):
+                by_option.setdefault(option, {})[item] = trimmed(texts.cell(row)) or None
+        if len(by_option) * len(self.items) > MAX_TABLE_CELLS:
+            raise LimitError(f"the options' texts are past the limit of {MAX_TABLE_CELLS:,} cells")
+        return by_option
+
+
+def take_parts(
+    ids: Column | None, columns: list[Column], numbered: tuple[str, ...] = ("step",)
+) -> Parts | None:
+    """Remove the columns that tell an item's rows apart, if any item has several."""
+    keys = {column.key for column in columns}
+    if keys.isdisjoint((*numbered, "option")):
+        numbered = (CATEGORY,)  # beside steps or options, this is more likely a content area
+    if ids is None or keys.isdisjoint((*numbered, "option")):
+        return None
+    labels = ids.each(list(map(label, ids.texts)))
+    if len(set(labels).difference(BLANKS)) == len(labels):
+        return None
+    numbers, options = take(columns, numbered), take(columns, ["option"])
+    marks = [column for column in (numbers, options) if column is not None]
+    for row, item in enumerate(labels):
+        is_part = any(label(column.cell(row)) not in BLANKS for column in marks)
+        if item in BLANKS and not (row and is_part):
+            raise ids.error(row, "a label")
+    items: list[str] = list(accumulate(labels, lambda above, own: above if own in BLANKS else own))
+    return Parts(items, numbers, options, take(columns, ["key"]))
+
+
+def entries(parts: Parts, columns: list[Column], are_named: bool) -> NDArray[np.int8]:
+    """Return the q-vector of each row. A distractor that says nothing may be left blank."""
+    is_coded = np.any([column.entries != MISSING for column in columns], axis=0)
+    matrix = np.zeros((len(is_coded), len(columns)), dtype=np.int8)
+    items = [parts.items[row] for row in np.flatnonzero(is_coded).tolist()]
+    coded = [column.only(is_coded) for column in columns]
+    matrix[is_coded] = _attributes.q_entries(coded, items, are_named)
+    return matrix
+
+
+def highest_scores(column: Column, items: list[str]) -> dict[str, int]:
+    """Return the filled cells of the column `max_score`, by item."""
+    scores: dict[str, int] = {}
+    for row, (item, cell) in enumerate(zip(items, column.cells, strict=True)):
+        if flag(cell) == MISSING:
+            continue
+        score: Any = number(cell)
+        if score not in range(1, MAX_ANSWERS):
+            raise column.error(row, f"a whole number from 1 to {MAX_ANSWERS - 1}", items)
+        if scores.setdefault(item, int(score)) != score:
+            raise column.error(row, f"{scores[item]}, as on the item's other rows", items)
+    return scores
+
+
+def _cells(column: Column | None, rows: list[int]) -> list[str]:
+    return ["" if column is None else label(column.cell(row)) for row in rows]
+
+
+def _as_number(cell: str) -> object:
+    """Odd text stays as it is, for the message about it."""
+    value = number(cell)
+    if value is None:
+        return None if flag(cell) == MISSING else cell
+    return int(value) if value.is_integer() else value
+
+
+def _key_flags(item: str, options: list[str], cells: list[str]) -> list[int]:
+    """Return a 1 for the option that is marked, or that the item's first row names."""
+    marks = list(map(entry, cells))
+    readings = set()
+    if marks.count(ONE) == 1 and OTHER not in marks:
+        readings.add(marks.index(ONE))
+    if set(cells).difference(BLANKS) == {cells[0]}:
+        names = {cells[0].casefold(), as_text(number(cells[0]))} - {""}
+        readings.update(at for at, option in enumerate(options) if option.casefold() in names)
+    if len(readings) != 1:
+        raise DataError(
+            f"item {item!r} needs a column 'key' with 1 for its right option and 0 for the "
+            f"others, not {some(cells, MAX_ANSWERS)}"
+        )
+    return [int(position in readings) for position in range(len(options))]

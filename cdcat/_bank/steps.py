@@ -6,20 +6,31 @@ from typing import Any
 
 import numpy as np
 
-from cdcat._bank.answers import Binary, Item, Steps
+from cdcat._bank.answers import Binary, Item, Steps, Table
+from cdcat._bank.distributions import ROUNDED_SUM, chances_by_profile
 from cdcat._bank.layout import Layout
-from cdcat._bank.models import level_offsets, listed_levels, model_names, require_probabilities
-from cdcat._bank.profiles import to_matrix
+from cdcat._bank.models import (
+    fill_unreachable,
+    level_offsets,
+    listed_levels,
+    model_names,
+    require_probabilities,
+)
+from cdcat._bank.profiles import reduced_profiles, to_matrix
 from cdcat._bank.structure import Rows
 from cdcat._util.labelled import per_label
 from cdcat._util.options import as_list
 from cdcat.errors import BankError
 
 
+def step_name(item: object, step: object, n_steps: int) -> str:
+    return str(item) if n_steps == 1 else f"{item}, step {step}"
+
+
 def step_layout(layout: Layout, rows: Sequence[Rows]) -> Layout:
     """Return a layout with a row for each step. A binary item is one step, under its own ID."""
     names = [
-        item if len(own.masks) == 1 else f"{item}, step {step}"
+        step_name(item, step, len(own.masks))
         for item, own in zip(layout.items, rows, strict=True)
         for step in range(1, len(own.masks) + 1)
     ]
@@ -34,6 +45,28 @@ def joined_steps(rows: Sequence[Rows], steps: Iterable[Binary]) -> list[Item]:
     by_item = [tuple(islice(remaining, len(own.masks))) for own in rows]
     pairs = zip(rows, by_item, strict=True)
     return [found[0] if len(found) == 1 else Steps(own.scale, found) for own, found in pairs]
+
+
+def as_steps(layout: Layout, position: int, rows: Rows, item: Item) -> Item:
+    """Return a table of scores as the steps that `rows` lists, and any other item as it is."""
+    if not isinstance(item, Table) or len(rows.masks) == 1:
+        return item
+    profiles = layout.space.masks
+    chances = chances_by_profile(item, profiles)
+    reaching = chances[::-1].cumsum(axis=0)[::-1]
+    steps = []
+    for mask, tried, passed in zip(rows.masks, reaching, reaching[1:], strict=False):
+        # Pooling the profiles that a step cannot tell apart evens out a table's rounding.
+        cells, n_cells = reduced_profiles(profiles, mask), 2 ** mask.bit_count()
+        tries, passes = (np.bincount(cells, mass, n_cells) for mass in (tried, passed))
+        levels = fill_unreachable(passes / np.where(tries > 0, tries, 1), tries > 0)
+        steps.append(Binary(mask, "gdina", levels))
+    stepped = Steps(rows.scale, tuple(steps))
+    if abs(chances_by_profile(stepped, profiles) - chances).max() > ROUNDED_SUM * len(chances):
+        raise BankError(
+            f"the chances of item {layout.items[position]!r} do not follow from its steps in q"
+        )
+    return stepped
 
 
 def items_from_steps(layout: Layout, rows: Sequence[Rows], levels: Any, model: Any) -> list[Item]:

@@ -29,9 +29,15 @@ class Structure(NamedTuple):
 
 
 def has_structure(q: Any) -> bool:
-    """Tell whether a Q-matrix has a column `step` or `option`."""
+    """Tell whether a Q-matrix has a column `step` or `option` that is not an attribute."""
     frame = as_pandas(q, "q")
-    return is_pandas(frame) and frame.ndim == 2 and bool({"step", "option"} & set(frame.columns))
+    if not is_pandas(frame) or frame.ndim != 2:
+        return False
+    marks = frame.loc[:, frame.columns.isin(["step", "option"])]
+    if marks.empty:
+        return False
+    ids = frame["item"] if "item" in frame.columns else frame.index
+    return bool(ids.duplicated().any() or not marks.isin([0]).any(axis=None))
 
 
 def structure_of(

@@ -1,8 +1,11 @@
 """Which columns of a table of items are attributes, and what the others hold."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Collection, Sequence
 from itertools import groupby
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +16,9 @@ from cdcat._util.options import some
 from cdcat.errors import BankError, DataError
 from cdcat.files._cells import MISSING, ONE, OTHER, ZERO, flag, number, respelled, trimmed
 from cdcat.files._columns import Column
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 # Whether an item is in service: never an attribute, though often 0 and 1.
 STATE_NAMES = (*RETIRED_WORDS, *ACTIVE_WORDS, "status")
@@ -138,6 +144,19 @@ def q_matrix(
     if not are_named and all(column.name for column in columns):
         refuse_constant(q, [column.name for column in columns])
     return q
+
+
+def columns_if_named(columns: list[Column], names: Sequence[str], required: bool) -> list[Column]:
+    spelled = respelled([column.name for column in columns], names)
+    is_there = set(spelled).issuperset(names)
+    return named_columns(columns, names) if is_there or required else []
+
+
+def own_q(own: list[Column], items: list[str] | None, names: Sequence[str] | None) -> pd.DataFrame:
+    import pandas as pd
+
+    matrix = q_matrix(own, items, are_named=names is not None)
+    return pd.DataFrame(matrix, index=items, columns=list(names or [c.name for c in own]))
 
 
 def metadata(columns: Sequence[Column], attributes: Collection[Column]) -> dict[str, list[Value]]:

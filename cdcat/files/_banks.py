@@ -3,29 +3,34 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from cdcat._bank.bank import BankOptions, ItemBank
-from cdcat._bank.models import SAME_PROBABILITY, TWO_LEVEL_MODELS, Floats, model_names
-from cdcat._bank.profiles import Hierarchy, ProfileSpace, attribute_bits
+from cdcat._bank.bank import BankOptions, ItemBank, bank_of
+from cdcat._bank.codes import RIGHT_OR_WRONG
+from cdcat._bank.keywords import labelling
+from cdcat._bank.models import model_names
+from cdcat._bank.profiles import Hierarchy
+from cdcat._bank.steps import joined_steps, step_layout, step_name
+from cdcat._bank.structure import rows_by_item, structure_of, with_max_scores
 from cdcat._util.disk import FilePath, as_path, is_path, naming, read_bytes
-from cdcat._util.labelled import aligned, axis_labels, match_labels
+from cdcat._util.labelled import axis_labels
 from cdcat._util.options import some, unique_labels
 from cdcat.errors import BankError, DataError
-from cdcat.files import _attributes, _cdm, _lcdm
-from cdcat.files._cells import MISSING, is_profile, label, number, profile_strings, respelled
-from cdcat.files._columns import Column, take, take_items
+from cdcat.files import _attributes, _cdm, _lcdm, _steps
+from cdcat.files._cells import is_profile, label, number
+from cdcat.files._columns import Column, take, take_item_column, take_items
+from cdcat.files._frames import column_of
 from cdcat.files._json import bank_from_json
+from cdcat.files._matching import agreeing, reordered
+from cdcat.files._notes import Notes
 from cdcat.files._priors import Prior, load_prior, refuse_higher_order
-from cdcat.files._q import as_q, metadata_of, q_for
+from cdcat.files._profile_banks import answers_bank, profile_bank
+from cdcat.files._q import as_q, attribute_names, q_for, scales_of
 from cdcat.files._source import Sheet, Source
 from cdcat.files._table import columns_of
 from cdcat.files._totals import without_totals
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 GUESS_NAMES = ("guess", "guessing", "g")
 SLIP_NAMES = ("slip", "slipping", "s")
@@ -52,7 +57,8 @@ def read_bank(
     ----------
     path
         A table has a column per profile string, or `guess` and `slip` columns, or an `intercept`
-        and the effects of the LCDM, or is the `probitem` of R's CDM package.
+        and the effects of the LCDM, or is the `probitem` of R's CDM package. An item may have a row
+        for each of its answers by profile, or for each of its steps with `guess` and `slip`.
     q, prior
         Each a path or an object, where the file lacks it.
     model, hierarchy
@@ -88,7 +94,7 @@ def load_bank(
     if names == ():
         raise BankError("attributes must name at least one attribute")
     q = None if q is None else as_q(source.beside(q), names)
-    if names is None and (labels := axis_labels(q, 1)) is not None:
+    if names is None and (labels := attribute_names(q)) is not None:
         names = unique_labels(labels, "attributes", BankError)
     if is_path(prior):
         prior = load_prior(source.beside(prior))
@@ -107,7 +113,7 @@ def load_bank(
             return _amended(stored, q, model, options)
     with source.table("bank", _is_header) as table:
         columns = without_totals(columns_of(table), source.notes)
-        bank = _table_bank(columns, q, model, names, options)
+        bank = _table_bank(columns, q, model, names, options, source.notes)
         return bank.replace(prior=prior.in_order(bank.attributes)) if is_by_name else bank
 
 
@@ -123,24 +129,50 @@ def _is_header(cells: list[str], body: list[list[str]]) -> bool:
 
 
 def _table_bank(
-    columns: list[Column], q: Any, model: Any, names: Sequence[str] | None, options: BankOptions
+    columns: list[Column],
+    q: Any,
+    model: Any,
+    names: Sequence[str] | None,
+    options: BankOptions,
+    notes: Notes,
 ) -> ItemBank:
     if _cdm.is_probitem(columns):
-        return _agreeing(_cdm.probitem_bank(columns, names, options), q)
+        return agreeing(_cdm.probitem_bank(columns, names, options), q)
     _cdm.refuse_coefficients(columns)
     keys = {column.key for column in columns}
     if keys.intersection(GUESS_NAMES) and keys.intersection(SLIP_NAMES):
+        if parts := _take_parts(columns, ("step",), q):
+            return _steps_bank(parts, columns, q, model, names, options, notes)
         return _guess_slip_bank(columns, q, model, names, options)
     if sum(is_profile(column.name) for column in columns) > 1:
         _refuse_numbered_pair(columns, model, is_named=names is not None or q is not None)
-        return _profile_bank(columns, q, names, options)
+        if parts := _take_parts(columns, ("step", "score", _steps.ANSWER), q):
+            return answers_bank(parts, columns, q, names, options, notes)
+        return profile_bank(columns, q, names, options)
     refuse_higher_order(columns)
     if _lcdm.is_lcdm(columns):
-        return _agreeing(_lcdm.lcdm_bank(columns, model, names, options), q)
+        return agreeing(_lcdm.lcdm_bank(columns, model, names, options), q)
     raise NoParametersError(
         "a bank's header needs 'guess' and 'slip', 'intercept', or profile strings such as '010', "
         f"but it has {some(filter(None, (column.name for column in columns)), 8) or 'no names'}"
     )
+
+
+def _take_parts(columns: list[Column], numbered: tuple[str, ...], q: Any) -> _steps.Parts | None:
+    """Remove the IDs and marks of a table in which items have several rows, if this is one."""
+    rest = list(columns)
+    ids = take_item_column(rest)
+    if parts := _steps.categories(ids) or _steps.take_parts(ids, rest, numbered):
+        columns[:] = rest
+        return parts
+    for column in rest if ids is None else ():
+        if column.key in (*numbered, "option") and not _attributes.is_binary(column):
+            raise DataError(
+                f"a bank with a column {column.name!r} needs its IDs in a column 'item'"
+            )
+    if several := [item for item, scale in scales_of(q).items() if scale != RIGHT_OR_WRONG]:
+        raise BankError(f"q gives {some(several)} steps or options, but the file has one row each")
+    return None
 
 
 def _refuse_numbered_pair(columns: list[Column], model: Any, is_named: bool) -> None:
@@ -160,50 +192,13 @@ def _amended(bank: ItemBank, q: Any, model: Any, options: BankOptions) -> ItemBa
     if model is not None:
         _models(bank.models, model, bank.items)
     if options["attributes"] is not None:
-        bank = _reordered(bank, list(map(str, options["attributes"])))
+        bank = reordered(bank, list(map(str, options["attributes"])))
     changes = BankOptions()
     if options["prior"] is not None:
         changes["prior"] = options["prior"]
     if options["hierarchy"] is not None:
         changes["hierarchy"] = options["hierarchy"]
-    return _agreeing(bank.replace(**changes) if changes else bank, q)
-
-
-def _reordered(bank: ItemBank, names: Sequence[str]) -> ItemBank:
-    """Return the same bank, with its attributes in another order."""
-    spelled = respelled(names, bank.attributes)
-    order = np.argsort(match_labels(spelled, bank.attributes, "attributes"))
-    if tuple(spelled) == bank.attributes:
-        return bank
-    levels = []
-    for own, model, row in zip(bank.levels, bank.models, bank.q, strict=True):
-        digits = (row.cumsum() - 1)[order][row[order] == 1]
-        is_table = model not in TWO_LEVEL_MODELS
-        levels.append(own.reshape([2] * len(digits)).transpose(digits).ravel() if is_table else own)
-    prior = Prior(dict(zip(bank.profiles, bank.prior.tolist(), strict=True)), bank.attributes)
-    return ItemBank.from_levels(
-        bank.q[:, order],
-        levels,
-        bank.models,
-        items=bank.items,
-        attributes=spelled,
-        hierarchy=bank.hierarchy,
-        prior=prior.in_order(spelled),
-        metadata=bank.metadata,
-    )
-
-
-def _agreeing(bank: ItemBank, q: Any) -> ItemBank:
-    """Check a separate Q-matrix against the bank's own, and take over its further columns."""
-    if q is None:
-        return bank
-    matched = q_for(q, bank.items, len(bank))
-    differs = (aligned(matched, "q", bank.items, bank.attributes) != bank.q).any(axis=1)
-    if differs.any():
-        item = bank.items[differs.argmax()]
-        raise BankError(f"q and the file differ on the attributes of {item!r}")
-    described = metadata_of(matched)
-    return bank.replace(metadata={**described, **bank.metadata}) if described else bank
+    return agreeing(bank.replace(**changes) if changes else bank, q)
 
 
 def _guess_slip_bank(
@@ -218,14 +213,14 @@ def _guess_slip_bank(
     model_column = take(columns, ["model"]) or _cdm.take_rule(columns)
     items = take_items(columns)
     if names is not None:
-        own = _named_columns(columns, names, required=q is None)
+        own = _attributes.columns_if_named(columns, names, required=q is None)
     elif q is None:
         own = _attributes.bank_columns(layout, set(columns), guess)
     else:
         own = []
     if q is None and not own:
         raise DataError("the file has no attribute columns of 0 and 1; give a Q-matrix with q=")
-    matrix = _own_q(own, items, names) if own else q_for(q, items, len(guess))
+    matrix = _attributes.own_q(own, items, names) if own else q_for(q, items, len(guess))
     ids = items or axis_labels(matrix, 0) or [f"item{n + 1}" for n in range(len(matrix))]
     if model_column is None and model is None:
         raise DataError(
@@ -241,20 +236,51 @@ def _guess_slip_bank(
     bank = ItemBank.from_guess_slip(
         matrix, guess.numbers(items), slip.numbers(items), _models(stated, model, ids), **options
     )
-    return _agreeing(bank, q)
+    return agreeing(bank, q)
 
 
-def _named_columns(columns: list[Column], names: Sequence[str], required: bool) -> list[Column]:
-    spelled = respelled([column.name for column in columns], names)
-    is_there = set(spelled).issuperset(names)
-    return _attributes.named_columns(columns, names) if is_there or required else []
-
-
-def _own_q(own: list[Column], items: list[str] | None, names: Sequence[str] | None) -> pd.DataFrame:
+def _steps_bank(
+    parts: _steps.Parts,
+    columns: list[Column],
+    q: Any,
+    model: Any,
+    names: Sequence[str] | None,
+    options: BankOptions,
+    notes: Notes,
+) -> ItemBank:
+    """Read each step as an item of its own, with the chance of passing it, and join them."""
     import pandas as pd
 
-    matrix = _attributes.q_matrix(own, items, are_named=names is not None)
-    return pd.DataFrame(matrix, index=items, columns=list(names or [c.name for c in own]))
+    if parts.listed:
+        raise DataError(
+            f"guess and slip do not determine the options of item {some(parts.listed)}; give "
+            "each option's chance for each profile"
+        )
+    items, marks = list(parts.rows), parts.marks()
+    rows_by_item(marks, np.ones((len(marks), 1)))  # checks how the steps are numbered
+    counts = {item: len(rows) for item, rows in parts.rows.items()}
+    ids = [
+        step_name(item, step, counts[item])
+        for item, step in zip(parts.items, marks["step"], strict=True)
+    ]
+    by_step = None
+    if q is not None:
+        layout, rows = structure_of(q_for(q, items, len(items)), items, *labelling(options)[1:])
+        listed = with_max_scores(dict(zip(items, rows, strict=True)), counts, "the file")
+        layout = step_layout(layout, list(listed.values()))
+        by_step = pd.DataFrame(layout.q, layout.items, layout.attributes)
+    if not (model is None or isinstance(model, str)):
+        model = list(map(dict(zip(items, model_names(model, items), strict=True)).get, parts.items))
+    named = column_of(pd.Index(ids), "item", columns[0].lines)
+    steps = _guess_slip_bank([named, *columns], by_step, model, names, options)
+    frame = pd.concat([marks, pd.DataFrame(steps.q, marks.index, list(steps.attributes))], axis=1)
+    layout, rows = structure_of(frame, hierarchy=steps.hierarchy)
+    in_order: list[Any] = [
+        steps.item_at(steps.position(name)) for name in step_layout(layout, rows).items
+    ]
+    others = [column for column in columns if column.name in steps.metadata]
+    options = BankOptions(prior=steps.prior, metadata=parts.metadata(others, notes))
+    return agreeing(bank_of(layout, joined_steps(rows, in_order), options), q)
 
 
 def _models(stated: Sequence[str], model: Any, items: Sequence[str]) -> tuple[str, ...]:
@@ -268,55 +294,3 @@ def _models(stated: Sequence[str], model: Any, items: Sequence[str]) -> tuple[st
         if own != other and not fills_blanks:
             raise BankError(f"item {item!r} is {own} in the file, but model= says {other}")
     return models
-
-
-def _profile_bank(
-    columns: list[Column], q: Any, names: Sequence[str] | None, options: BankOptions
-) -> ItemBank:
-    import pandas as pd
-
-    by_profile = [column for column in columns if is_profile(column.name)]
-    columns = [column for column in columns if not is_profile(column.name)]
-    profiles = profile_strings([column.name for column in by_profile])
-    n_attributes = len(profiles[0])
-    items = take_items(columns)
-    values = np.column_stack([column.numbers(items) for column in by_profile])
-    if names is None:
-        own = [column for column in columns if _is_plain_attribute(column)]
-        own = own if len(own) == n_attributes and q is None else []
-        names = [column.name for column in own] or None
-    elif len(names) != n_attributes:
-        raise BankError(f"the profiles have {n_attributes} digits for {len(names)} attributes")
-    else:
-        own = _named_columns(columns, names, required=False)
-    if own:
-        matrix = _own_q(own, items, names)
-    elif q is not None:
-        matrix = q_for(q, items, len(values))
-    else:
-        attributes = names or [f"A{place + 1}" for place in range(n_attributes)]
-        space = ProfileSpace(tuple(attributes), options["hierarchy"])
-        options["hierarchy"] = space.hierarchy
-        matrix = pd.DataFrame(_inferred_q(values, profiles, space), index=items)
-    options["metadata"] = _attributes.metadata(columns, set(own))
-    bank = ItemBank.from_profiles(matrix, pd.DataFrame(values, columns=profiles), **options)
-    return _agreeing(bank, q)
-
-
-def _is_plain_attribute(column: Column) -> bool:
-    is_fact = column.key in _attributes.FLAG_NAMES or _attributes.is_state(column)
-    return bool(column.name) and not is_fact and bool((column.flags < MISSING).all())
-
-
-def _inferred_q(values: Floats, profiles: list[str], space: ProfileSpace) -> Any:
-    """An item requires an attribute if mastering it, and nothing else, ever changes its chance."""
-    places = space.match(profiles, "the table")
-    space.require_all(places, "the table")
-    ordered = values[:, np.argsort(places)[-len(space) :]]
-    q = np.zeros((len(values), len(space.attributes)), dtype=np.int8)
-    for attribute, bit in enumerate(attribute_bits(len(space.attributes))):
-        without = space.positions(space.masks ^ bit)
-        pairs = np.flatnonzero((space.masks & bit != 0) & (without >= 0))
-        same = np.isclose(ordered[:, pairs], ordered[:, without[pairs]], 0, SAME_PROBABILITY)
-        q[:, attribute] = ~same.all(axis=1)
-    return q

@@ -17,6 +17,7 @@ from cdcat.files._cells import MISSING, OTHER, entry, flag, keyword, label, numb
 
 ITEM_NAMES = ("item", "itemid", "itemname", "itemcode", "items", "questionid", "id")
 ROW_NAMES = ("", "x", "unnamed:0", "index")  # what R and pandas call a column of row names
+CATEGORY_ROW = re.compile(r"(?i)(.+)[ ._]cat[ ._]?(\d+)")  # R's GDINA has rows such as Item 1 Cat 2
 
 Codes = NDArray[np.integer[Any]]
 
@@ -142,7 +143,7 @@ def refuse_steps(items: Sequence[str], others: Sequence[Column]) -> None:
     parts = [column for column in others if column.key in ("step", "cat", "option")]
     if parts and len(set(items)) < len(items):
         evidence = f"column {parts[0].name!r}"
-    elif re.fullmatch(r"(?i).+[ ._]cat[ ._]?\d+", items[0]):  # as R's GDINA names them
+    elif CATEGORY_ROW.fullmatch(items[0]):
         evidence = repr(items[0])
     else:
         return

@@ -153,12 +153,12 @@ def scales_of(q: Any) -> dict[str, Scale]:
     return {item: own.scale for item, own in rows.items()}
 
 
-def metadata_of(q: Any) -> dict[str, list[Value]]:
-    """Return the further columns that `read_q` found, for the rows that `q` has now."""
+def metadata_of(q: Any, items: Sequence[str] | None = None) -> dict[str, list[Value]]:
+    """Return the further columns that `read_q` found, for these items or the rows of `q`."""
     described = getattr(q, "attrs", {}).get(METADATA)
     if not isinstance(described, Mapping):
         return {}
-    items = [str(item) for item in q.index]
+    items = items or [str(item) for item in q.index]
     return {
         column: list(map(values.get, items))
         for column, values in described.items()
@@ -348,6 +348,9 @@ def _frame(
 
 def q_for(q: Any, items: Sequence[str] | None, n_items: int) -> pd.DataFrame:
     """Return a separate Q-matrix with its rows in the order, and under the IDs, of a bank's."""
+    if has_structure(q) and items is not None:
+        listed = answered_items(q) or []
+        return renamed(q, {listed[at]: items[to] for to, at in enumerate(_order(listed, items))})
     matrix = as_numbers(q, "q")
     if matrix.ndim != 2 or matrix.size == 0:
         raise BankError(f"q must be a table of items by attributes, not shape {matrix.shape}")
@@ -363,12 +366,6 @@ def q_for(q: Any, items: Sequence[str] | None, n_items: int) -> pd.DataFrame:
     }
     ids = labels if items is None else items
     return _frame(matrix[order], list(ids) if ids else None, axis_labels(q, 1), described)
-
-
-def parts_for(q: pd.DataFrame, items: Sequence[str]) -> pd.DataFrame:
-    """Return a Q-matrix with steps or options under the IDs of a bank's items."""
-    labels = answered_items(q) or []
-    return renamed(q, dict(zip([labels[at] for at in _order(labels, items)], items, strict=True)))
 
 
 def renamed(q: pd.DataFrame, names: Mapping[str, str]) -> pd.DataFrame:

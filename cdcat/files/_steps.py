@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any
@@ -17,7 +18,7 @@ from cdcat._util.options import some
 from cdcat.errors import DataError, LimitError
 from cdcat.files import _attributes, _skills
 from cdcat.files._cells import BLANKS, MISSING, ONE, OTHER, entry, flag, label, number, trimmed
-from cdcat.files._columns import Column, take
+from cdcat.files._columns import CATEGORY_ROW, Column, take
 from cdcat.files._frames import as_text
 from cdcat.files._notes import Notes
 from cdcat.files._table import MAX_TABLE_CELLS
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 
 CATEGORY = "cat"  # what R's GDINA calls a step, and the score that passing it gives
 PART_NAMES = ("step", CATEGORY, "option")
+ANSWER = "answer"  # a column of both scores and options, as in `ItemBank.distribution`
 OPTION_TEXT = "optiontext"
 
 Described = dict[str, dict[str, Value]]  # column -> item ID -> value
@@ -51,11 +53,26 @@ class Parts:
     @cached_property
     def listed(self) -> dict[str, list[str]]:
         """The options of the items that have any."""
-        cells = {item: _cells(self.options, rows) for item, rows in self.rows.items()}
+        listed = {}
+        for item, rows in self.rows.items():
+            cells, answers = _cells(self.options, rows), _cells(self.numbers, rows)
+            is_either = self.numbers is not None and self.numbers.key == ANSWER
+            if is_either and any(isinstance(_as_number(cell), str) for cell in answers):
+                cells = answers
+            if any(flag(cell) != MISSING for cell in cells):
+                listed[item] = _whole(cells)
+        return listed
+
+    def answers(self, item: str) -> list[str]:
+        return self.listed.get(item) or _whole(_cells(self.numbers, self.rows[item]))
+
+    def right_options(self, optional: Collection[str] = ()) -> dict[str, str]:
+        """Return the key of each item with options, but for `optional` ones that have no mark."""
+        marked = {item: _cells(self.keys, self.rows[item]) for item in self.listed}
         return {
-            item: [re.sub(r"^(\d+)\.0$", r"\1", cell) for cell in own]  # as pandas writes them
-            for item, own in cells.items()
-            if any(flag(cell) != MISSING for cell in own)
+            item: _right_option(item, self.listed[item], cells)
+            for item, cells in marked.items()
+            if item not in optional or set(cells).difference(BLANKS)
         }
 
     def marks(self) -> pd.DataFrame:
@@ -65,10 +82,10 @@ class Parts:
         marks = np.full((len(self.items), 3), None, dtype=object)
         if self.numbers is not None:
             marks[:, 0] = self.numbers.each(list(map(_as_number, self.numbers.texts)))
-        for item, options in self.listed.items():
-            rows = self.rows[item]
+        for item, key in self.right_options().items():
+            rows, options = self.rows[item], self.listed[item]
             marks[rows, 1] = options
-            marks[rows, 2] = _key_flags(item, options, _cells(self.keys, rows))
+            marks[rows, 2] = [int(option == key) for option in options]
         return pd.DataFrame(marks, pd.Index(self.items, name="item"), ["step", "option", "key"])
 
     def described(self, columns: list[Column], notes: Notes) -> Described:
@@ -85,6 +102,10 @@ class Parts:
         if shared := sorted(by_option.keys() & described.keys()):
             raise DataError(f"{some(shared)} names both an option and a column; rename the column")
         return described | by_option
+
+    def metadata(self, columns: list[Column], notes: Notes) -> dict[str, list[Value]]:
+        described = self.described(columns, notes)
+        return {column: list(map(own.get, self.rows)) for column, own in described.items()}
 
     def _right_answers(self) -> dict[str, Value]:
         """Return the keys of the items without options. Those of several steps are joined."""
@@ -129,6 +150,16 @@ def take_parts(
     return Parts(items, numbers, options, take(columns, ["key"]))
 
 
+def categories(ids: Column | None) -> Parts | None:
+    """Return the parts that rows such as "Item 1 Cat 2" stand for, if all are named so."""
+    matches = [] if ids is None else [CATEGORY_ROW.fullmatch(label(text)) for text in ids.texts]
+    found = [match for match in matches if match]
+    if ids is None or len(found) < len(matches):
+        return None
+    numbers = replace(ids, name=CATEGORY, texts=[match[2] for match in found])
+    return Parts(ids.each([match[1] for match in found]), numbers, None, None)
+
+
 def entries(parts: Parts, columns: list[Column], are_named: bool) -> NDArray[np.int8]:
     """Return the q-vector of each row. A distractor that says nothing may be left blank."""
     is_coded = np.any([column.entries != MISSING for column in columns], axis=0)
@@ -157,6 +188,11 @@ def _cells(column: Column | None, rows: list[int]) -> list[str]:
     return ["" if column is None else label(column.cell(row)) for row in rows]
 
 
+def _whole(cells: list[str]) -> list[str]:
+    """Undo the 2.0 that pandas writes for 2 in a column that has gaps."""
+    return [re.sub(r"^(\d+)\.0$", r"\1", cell) for cell in cells]
+
+
 def _as_number(cell: str) -> object:
     """Odd text stays as it is, for the message about it."""
     value = number(cell)
@@ -165,8 +201,8 @@ def _as_number(cell: str) -> object:
     return int(value) if value.is_integer() else value
 
 
-def _key_flags(item: str, options: list[str], cells: list[str]) -> list[int]:
-    """Return a 1 for the option that is marked, or that the item's first row names."""
+def _right_option(item: str, options: list[str], cells: list[str]) -> str:
+    """Return the option that is marked, or that the item's first row names."""
     marks = list(map(entry, cells))
     readings = set()
     if marks.count(ONE) == 1 and OTHER not in marks:
@@ -179,4 +215,4 @@ def _key_flags(item: str, options: list[str], cells: list[str]) -> list[int]:
             f"item {item!r} needs a column 'key' with 1 for its right option and 0 for the "
             f"others, not {some(cells, MAX_ANSWERS)}"
         )
-    return [int(position in readings) for position in range(len(options))]
+    return options[readings.pop()]

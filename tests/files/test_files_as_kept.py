@@ -233,7 +233,7 @@ def test_a_stored_bank_takes_another_order_of_attributes_as_a_table_does(tmp_pat
 @pytest.mark.parametrize(
     ("read", "text", "message"),
     [
-        (read_bank, ",00,01,10,11\nItem 1 Cat 1,.1,.1,.8,.8\nItem 1 Cat 2,.1,.7,.1,.7\n", "score"),
+        (read_bank, ",intercept,A1\nItem 1 Cat 1,-1,2\nItem 1 Cat 2,-1,3\n", "each score"),
         (read_prior, ",slope,intercept\nA1,1.2,0.3\nA2,0.9,-0.5\n", "higher-order"),
         (lambda q: cdcat.calibrate("r_three.csv", q), "1,0,1\n0,1,1\n", "transpose"),
         (lambda q: cdcat.calibrate("r_three.csv", q), ",x,y,z\nA1,1,0,0\nA2,0,1,1\n", "transpose"),

@@ -219,10 +219,81 @@ def bank_case(case, folder):
     assert dict(bank.metadata) == {"content": tuple(content)}
 
 
-@pytest.mark.parametrize("check", [responses_case, q_case, bank_case])
+def parted(case, skills, kinds):
+    """Return items as (ID, kind, rows), where a row is (step or option, is the key, q-vector)."""
+    items = []
+    for number, item in enumerate(case.items()):
+        kind = kinds[number] if number < len(kinds) else case.choice([*kinds, "binary"])
+        labels = {"binary": [""], "step": [1, 2, 3], "option": case.choice(["ABCD", "1234"])}[kind]
+        labels = labels[: case.randint(2, 4)]
+        key = case.choice(labels) if kind == "option" else None
+        rows = []
+        for label in labels:
+            mask = case.randrange(kind != "option" or label == key, 2 ** len(skills))
+            rows.append((label, label == key, [mask >> bit & 1 for bit in range(len(skills))]))
+        items.append((item, kind, rows))
+    # Items that need one attribute each, so that no column is constant.
+    singles = np.eye(len(skills), dtype=int).tolist()
+    return items + [(f"Z{n}", "binary", [("", False, own)]) for n, own in enumerate(singles)]
+
+
+def steps_case(case, folder):
+    skills = case.sample(SKILLS, case.randint(2, 4))
+    kinds = case.choice([["step"], ["option"], ["step", "option"]])
+    items = parted(case, skills, kinds)
+    marks = case.choice([(0, 1), ("", "x"), ("FALSE", "TRUE")])
+    is_repeated, spelled = case.flip(), case.choice([str, str.upper, str.title])
+    heads = [*kinds, *["key"] * ("option" in kinds)]
+    rows = [
+        [case.pick(["item", "Item ID", "Aufgabe"], [""]), *map(spelled, heads), *skills, "text"]
+    ]
+    for item, kind, own in items:
+        listed = case.shuffled(own) if kind == "step" else own
+        for place, (label, is_key, needs) in enumerate(listed):
+            cells = {kind: label, "key": marks[is_key] if kind == "option" else ""}
+            name, text = (item, f"Ask {item}, twice") if is_repeated or not place else ("", "")
+            entries = [marks[n] for n in needs]
+            rows.append([name, *(cells.get(head, "") for head in heads), *entries, text])
+    path, saved = case.save(rows, folder)
+    read = cdcat.read_q(path, **saved)
+    assert list(read.columns) == [*heads, *skills]
+    expected = [
+        (item, label, is_key, needs) for item, _, own in items for label, is_key, needs in own
+    ]
+    filled = read.astype(object).where(read.notna(), "").reindex(columns=["step", "option", "key"])
+    found = [
+        (item, next((row[kind] for kind in kinds if row[kind]), ""), row["key"] == 1, needs)
+        for (item, row), needs in zip(filled.iterrows(), read[skills].values.tolist(), strict=True)
+    ]
+    assert found == expected
+    assert read.attrs["metadata"] == {"text": {item: f"Ask {item}, twice" for item, *_ in items}}
+
+
+def answers_case(case, folder):
+    skills = case.sample(SKILLS, 2)
+    items, profiles = parted(case, skills, ["step", "option"]), ["00", "01", "10", "11"]
+    order, is_repeated = case.shuffled(range(4)), case.flip()
+    head = case.pick(["item", "ID", ""], ["Aufgabe"])
+    rows, expected = [[head, "Score", "option", "key", *(profiles[at] for at in order)]], {}
+    for item, kind, own in items:
+        labels = [label for label, *_ in own] if kind == "option" else range(len(own) + 1)
+        weights = np.array([[case.uniform(1, 9) for _ in profiles] for _ in labels])
+        expected[item] = table = weights / weights.sum(axis=0)
+        for place, label in enumerate(labels):
+            cells = ["", label, int(own[place][1])] if kind == "option" else [label, "", ""]
+            rows.append([item * (is_repeated or not place), *cells, *table[place, order].tolist()])
+    path, saved = case.save(rows, folder)
+    bank = cdcat.read_bank(path, attributes=skills, **saved)
+    assert list(bank.items) == list(expected)
+    for item, kind, own in items:
+        assert_allclose(bank.distribution(item), expected[item])
+        assert kind != "option" or [bank.answers(item)[-1]] == [o for o, key, _ in own if key]
+
+
+@pytest.mark.parametrize("check", [responses_case, q_case, bank_case, steps_case, answers_case])
 def test_a_table_reads_back_equal_or_is_refused(check, tmp_path):
-    n_ordinary = 0
-    for seed in range(N_CASES):
+    n_ordinary, n_cases = 0, N_CASES // 4 if check in (steps_case, answers_case) else N_CASES
+    for seed in range(n_cases):
         case = Case(seed)
         try:
             check(case, tmp_path)
@@ -231,4 +302,4 @@ def test_a_table_reads_back_equal_or_is_refused(check, tmp_path):
                 error.add_note(f"seed {seed}: {(tmp_path / 'saved').read_bytes()[:600]!r}")
                 raise
         n_ordinary += case.is_ordinary
-    assert n_ordinary > N_CASES / 3
+    assert n_ordinary > n_cases / 3

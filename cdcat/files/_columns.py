@@ -143,8 +143,8 @@ def refuse_steps(items: Sequence[str], others: Sequence[Column]) -> None:
     parts = [column for column in others if column.key in ("step", "cat", "option")]
     if parts and len(set(items)) < len(items):
         evidence = f"column {parts[0].name!r}"
-    elif CATEGORY_ROW.fullmatch(items[0]):
-        evidence = repr(items[0])
+    elif category := next(filter(CATEGORY_ROW.fullmatch, items), None):
+        evidence = repr(category)
     else:
         return
     raise DataError(

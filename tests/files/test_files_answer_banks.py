@@ -103,6 +103,7 @@ def test_one_row_of_q_serves_all_the_steps_of_the_file(file):
     ("text", "q", "message"),
     [
         (",00,01,10,11\nItem 1 Cat 1,.1,.1,.8,.8\nItem 1 Cat 2,.1,.7,.1,.7\n", None, "sums to 1.5"),
+        (",0,1,text\nfirst,.1,.2,a\nItem 1 Cat 2,.1,.7,b\n", None, "see 'Item 1 Cat 2'"),
         (TABLE.replace("P,0,.8,.1\n", ""), None, "not scores from 0 up"),
         (TABLE.replace("P,2", "P,1"), None, "one row for each"),
         (TABLE.replace("score", "step"), None, "chance of passing it"),

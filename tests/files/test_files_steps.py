@@ -214,3 +214,19 @@ def test_a_simulation_replays_to_the_same_tests(tmp_path, capsys):
     assert main(["replay", *paths[:2], "--max-items", "6", "--seed", "2", "--out", paths[2]]) == 0
     found = cdcat.files.read_csv(paths[2])["probability"]
     assert found.tolist() == pytest.approx(result.probabilities)
+
+
+def test_replay_refuses_a_2_for_a_binary_item():
+    bank = cdcat.generate.random_bank(8, 2, ["dina", "sequential"], seed=1)
+    responses = pd.DataFrame(2, [0], bank.items)
+    with pytest.raises(DataError, match=f"{bank.items[bank.models.index('dina')]}': '2' is not"):
+        cdcat.replay(bank, cdcat.Design(max_items=2), responses)
+
+
+@pytest.mark.filterwarnings("ignore::cdcat.CdcatWarning")
+def test_the_command_calibrates_from_qc(file, tmp_path):
+    pilot = file("sum,gap\n" + "2,1\n1,0\n0,0\n0,1\n" * 10, "pilot.csv")
+    assert main(["calibrate", str(pilot), str(file(QC)), "--out", str(tmp_path / "b.json")]) == 0
+    bank = cdcat.read_bank(tmp_path / "b.json")
+    assert as_text(bank.q_frame()) == "item,step,A1,A2\nsum,1,1,0\nsum,2,0,1\ngap,,0,1\n"
+    assert cdcat.calibrate(pd.read_csv(pilot), pd.read_csv(file(QC), index_col=0)).bank == bank

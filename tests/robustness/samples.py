@@ -150,7 +150,10 @@ CALLS = {
         {"source": source, "items": ITEMS} for source in (RESPONSES, LOG, "responses.csv")
     ],
     "write_bank": {"bank": BANK, "path": "out.json"},
-    "files.read_record": {"source": LOG, "items": ITEMS, "attempt": "last", "codes": {9: None}},
+    "files.read_record": [
+        {"source": LOG, "items": ITEMS, "attempt": "last", "codes": {9: None}},
+        {"source": RESPONSES, "q": Q_FRAME},
+    ],
     "files.read_csv": {"path": "q.csv"},
     "files.write_csv": {"frame": Q_FRAME, "path": "out.csv"},
     "files.write_text": {"path": "out.txt", "text": "text"},

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from cdcat._util.decoding import decoded
+from cdcat._util.decoding import decoded, page_of
 from cdcat._util.options import shown
 from cdcat.errors import DataError, DesignError, LimitError, located
 
@@ -97,7 +97,8 @@ def read_toml(path: Path) -> tuple[dict[str, Any], str]:
     import tomllib
 
     try:
-        text = decoded(read_bytes(path))
+        data = read_bytes(path)
+        text = decoded(data, page_of(data))
         return tomllib.loads(text), text
     except (ValueError, RecursionError) as error:
         raise DesignError(f"this is not valid TOML: {error}") from None

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cdcat._util.decoding import decoded
+from cdcat._util.decoding import in_utf8
 from cdcat._util.disk import FilePath, as_path, naming, read_bytes, write_text
 from cdcat._util.labelled import as_pandas, axis_labels, is_pandas
 from cdcat.errors import DataError
@@ -72,13 +72,15 @@ def read_csv(path: FilePath, *, encoding: str | None = None) -> pd.DataFrame:
 
     source = as_path(path)
     with naming(path), long_cells():
-        text = decoded(read_bytes(source), optional_text(encoding, "encoding"))
+        text = in_utf8(read_bytes(source), optional_text(encoding, "encoding")).decode()
         # The csv module does not say which cells were quoted, and "007" must stay text.
         marked = _QUOTED.sub(f'"{_TEXT_MARK}\\1', text)
         rows = parsed(io.StringIO(marked, newline=""), ",")
         _, header = next(rows, (0, []))
         if not header:
             raise DataError("the file has no header")
+        if not header[0].startswith(_TEXT_MARK) and re.search("[;\t]", header[0]):
+            raise DataError("the cells are set apart by semicolons or tabs; save it with commas")
         records = []
         for line, cells in rows:
             if not cells and len(header) > 1:

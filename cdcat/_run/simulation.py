@@ -106,10 +106,10 @@ def replay(
     examinees' profiles in the same order, adds accuracy to the result. The other options are
     those of `simulate`.
     """
-    from cdcat.files import read_responses  # it loads pandas, which `simulate` does without
+    from cdcat.files._responses import given_record  # `simulate` does without the readers
 
     require_bank(bank), require_design(design)
-    frame = read_responses(responses, items=bank.items)
+    frame = given_record(responses, bank.items).to_frame()
     values = frame.to_numpy()
     recorded = np.ascontiguousarray((values == 1).view(np.int8) - np.isnan(values).view(np.int8))
     masks = None

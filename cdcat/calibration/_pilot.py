@@ -16,7 +16,7 @@ from cdcat.calibration._likelihood import Answers
 from cdcat.errors import DataError
 from cdcat.files._q import refuse_transposed
 from cdcat.files._record import Record
-from cdcat.files._responses import read_record
+from cdcat.files._responses import given_record
 
 
 def item_names(
@@ -26,7 +26,7 @@ def item_names(
     responses = as_pandas(responses, "responses", DataError)
     if axis_labels(q, 0) is not None or not _has_item_ids(responses):
         return responses, None
-    record = read_record(responses)
+    record = given_record(responses)
     refuse_transposed(q, None, len(record.items))
     return record, axis_labels(q, 0, record.items) or _new_item_ids(
         record, fixed, len(Layout(q, hierarchy=hierarchy).items)
@@ -35,7 +35,7 @@ def item_names(
 
 def read_answers(responses: Any, layout: Layout) -> tuple[Answers, pd.Index]:
     """Return the answers to these items, and who gave them."""
-    record = read_record(responses, layout.items)
+    record = given_record(responses, layout.items)
     answers = Answers.from_record(record)
     if not len(answers.rows):
         raise DataError("the responses hold no answers")

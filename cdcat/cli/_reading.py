@@ -69,10 +69,12 @@ def open_source(path: str, args: argparse.Namespace) -> Source:
 
 
 def sheets(args: argparse.Namespace) -> dict[str, str]:
-    from cdcat.files._source import FIRST, KINDS
+    from cdcat.files._source import FIRST
+    from cdcat.files._workbook import KINDS
 
     by_kind: dict[str, str] = {}
-    for text in args.sheet or ():
+    between = rf",\s*(?=(?:{'|'.join(KINDS)})=)"
+    for text in (part for given in args.sheet or () for part in re.split(between, given)):
         kind, _, name = text.partition("=")
         kind, name = (kind, name) if kind in KINDS and name else (FIRST, text)
         if by_kind.setdefault(kind, name) != name:

@@ -1,6 +1,7 @@
 """`cdcat prepare`: from a raw export to a clean file of responses."""
 
 import argparse
+from itertools import compress
 
 from cdcat._util.options import some
 from cdcat.cli import _reading
@@ -28,16 +29,21 @@ def run(args: argparse.Namespace) -> None:
     record = _reading.load_responses(source, args.items or answered_items(q), args)
     if args.out:
         write_csv(record.to_table(), args.out)
-    read, left_out, doubted = summary(record), [note.text for note in source.notes], doubts(record)
+    read, doubted = summary(record), doubts(record)
+    left_out = [note.text for note in source.notes if note.text not in doubted]
+    unanswered = list(compress(record.items, record.answers.per_item() == 0))
     choices = all_choices(record)
     attributes = [] if q is None else list(map(str, q.columns))
     if args.json:
         labels = {"item_ids": list(record.items), "attributes": attributes, "choices": choices}
+        labels["unanswered"] = unanswered
         print_json(read | labels | {"left_out": left_out, "doubts": doubted})
         return
     print_table([read])
     print(f"\nExaminees: {printable(some(record.examinees[:6].astype(str)))}")
     print(f"Items: {printable(some(record.items))}")
+    if unanswered:
+        print(f"Items with no column or no answers: {printable(some(unanswered, 20))}")
     if choices:
         print(f"Choices: {printable(some(choices, 12))}")
     if attributes:

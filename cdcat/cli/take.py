@@ -1,11 +1,8 @@
 """`cdcat take`: sit a test in the terminal."""
 
 import argparse
-import re
 import sys
-import unicodedata
 from contextlib import redirect_stdout, suppress
-from decimal import Decimal, InvalidOperation
 from itertools import compress
 from pathlib import Path
 
@@ -27,6 +24,7 @@ from cdcat.constraints import AttributeMinimum
 from cdcat.data import ARITHMETIC
 from cdcat.errors import BankError, DesignError, SessionError
 from cdcat.files import write_text
+from cdcat.files._scoring import comparable, plain_number
 
 SKIP = "?"
 USUAL_LENGTH = 20
@@ -158,33 +156,23 @@ def _sit(session: Session, texts: dict[str, str], keys: dict[str, str], path: Pa
     while (item := session.next_item()) is not None:
         number += 1
         print(f"\n{number}.", "\n".join(map(printable, texts[item].expandtabs().splitlines())))
-        if (correct := _ask(_comparable(keys[item]))) is None:
+        if (correct := _ask(comparable(keys[item]))) is None:
             session.skip(item)
         else:
             session.answer(item, correct)
         write_text(path, session.to_json())
 
 
-def _ask(key: str | Decimal) -> bool | None:
+def _ask(key: str) -> bool | None:
     """Return whether the reply is right, or None for a skip. A slip of the finger is no answer."""
+    needs_number = plain_number(key) is not None
     while True:
         try:
-            reply = _comparable(input("> "))
+            reply = comparable(input("> "))
         except UnicodeDecodeError:
             reply = ""
         if reply == SKIP != key:
             return None
-        if isinstance(reply, Decimal) or (reply and isinstance(key, str)):
+        if reply and not (needs_number and plain_number(reply) is None):
             return reply == key
-        print(f"Type {'an answer' if isinstance(key, str) else 'a number'}, or {SKIP} to skip.")
-
-
-def _comparable(text: str) -> str | Decimal:
-    """Return a number if the text is one, else the text without regard to case or spacing."""
-    plain = " ".join(unicodedata.normalize("NFC", text).casefold().replace("−", "-").split())
-    is_grouped = re.fullmatch(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?", plain)  # 1,000, unlike 0,5
-    try:
-        number = Decimal(plain.replace(",", "" if is_grouped else "."))
-    except InvalidOperation:
-        return plain.replace(" %", "%")
-    return number if number.is_finite() else plain
+        print(f"Type {'a number' if needs_number else 'an answer'}, or {SKIP} to skip.")

@@ -22,7 +22,7 @@ def chosen_rows(
     """Return the row of each group's first or last attempt, in ascending order of group.
 
     Attempts follow a column that the user named, or else the rows. If a column that looks like a
-    time gives them another order than the rows do, only the user can say which holds.
+    time may give them another order than the rows do, only the user can say which holds.
     """
     by_group = np.argsort(groups, kind="stable")
     is_new = np.concatenate([[True], np.diff(groups[by_group]) != 0])
@@ -37,20 +37,18 @@ def chosen_rows(
         by_time = by_group.copy()
         by_time[is_repeated] = rows[np.lexsort((times, groups[rows]))]
         choices.append(by_time[is_chosen])
-    if is_order_named:
-        if not choices or not np.array_equal(choices[0], choices[-1]):
-            raise DataError(
-                f"column {order.name!r} does not put the attempts in order; it needs numbers, or "
-                "dates written as 2026-03-04"
-            )
-        return choices[0]
-    if choices and not any(np.array_equal(choice, by_row) for choice in choices):
+    if not choices or not np.array_equal(choices[0], choices[-1]):
+        raise DataError(
+            f"column {order.name!r} does not put the attempts in order; it needs numbers, or dates "
+            "written as 2026-03-04. To go by the rows, pass columns={'order': None}"
+        )
+    if not is_order_named and not np.array_equal(choices[0], by_row):
         raise DataError(
             f"the rows and column {order.name!r} put the attempts in different orders; pass "
             f"columns={{'order': {order.name!r}}} to go by that column, or "
             "columns={'order': None} to go by the rows"
         )
-    return by_row
+    return choices[0]
 
 
 def _readings(column: Column) -> list[NDArray[Any]]:

@@ -1,33 +1,31 @@
 """Which columns of a table of items are attributes, and what the others hold."""
 
 import re
-from collections.abc import Collection, Sequence
-from itertools import groupby
+from collections.abc import Callable, Collection, Sequence
+from itertools import groupby, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cdcat._bank.metadata import Value
-from cdcat._bank.retired import ACTIVE_WORDS, RETIRED_WORDS
+from cdcat._bank.retired import NO, STATE_WORDS, YES, state_word, states
 from cdcat._util.options import some
 from cdcat.errors import BankError, DataError
 from cdcat.files._cells import MISSING, ONE, OTHER, ZERO, flag, number, respelled, trimmed
 from cdcat.files._columns import Column
 
-# Whether an item is in service: never an attribute, though often 0 and 1.
-STATE_NAMES = (*RETIRED_WORDS, *ACTIVE_WORDS, "status")
 KEY_NAMES = ("key", "answer", "answerkey", "correctanswer", "solution")
 # Facts about an item that may be 0 and 1, or be what an attribute is called.
 FLAG_NAMES = ("key", "answer", "answerkey", "anchor")
 # Columns that are attributes only if they hold nothing but 0 and 1.
 NUMBER_NAMES = ("points", "marks", "maxscore", "weight", "total", "sum", "difficulty", "position")
-YES_AND_NO = {"yes", "no", "y", "n", "ja", "nein", "oui", "non", "sí", "si", "t", "f"}
+_FOR_TEXT = re.compile("note|comment|remark|text|content|descr")
 
 ASK = "name the attributes with attributes="
 
 
 def is_state(column: Column) -> bool:
-    return column.key.removeprefix("is") in STATE_NAMES
+    return state_word(column.name) is not None
 
 
 def is_binary(column: Column) -> bool:
@@ -48,20 +46,41 @@ def q_columns(columns: Sequence[Column]) -> list[Column]:
     """Return the attributes of a Q-matrix's own file: all columns but plain descriptions."""
     free = [column for column in columns if not is_state(column)]
     has_zeros = any(is_binary(column) and ZERO in column.entries for column in free)
-    own = [column for column in free if _may_be_attribute(column, has_zeros)]
+    # Among marks, an empty column is an attribute that no item needs.
+    unused = [] if has_zeros else [column for column in free if column.is_empty]
+    unused = [column for column in unused if not _FOR_TEXT.match(column.key)]
+    own = [column for column in free if resembles_attribute(column) or column in unused]
     _refuse_flags(own)
+    refuse_neighbours(columns, own, lambda column: may_be_skill(column) or _has_entries(column))
     return own
 
 
-def _may_be_attribute(column: Column, has_zeros: bool) -> bool:
-    if column.key in KEY_NAMES + NUMBER_NAMES:
-        return is_binary(column)
-    if column.is_empty:  # among marks, this is an attribute that no item needs
-        return not has_zeros and not re.match("note|comment|remark|text|content|descr", column.key)
-    words = {text.strip().casefold() for text in column.texts} - {""}
-    is_own_mark = not has_zeros and len(words) == 1 and len(min(words)) == 1
-    is_levels = ZERO in column.entries and all(map(str.isdigit, words))
-    return resembles_attribute(column) or is_own_mark or is_levels or words <= YES_AND_NO
+def may_be_skill(column: Column) -> bool:
+    """Tell 0 and 1 under a name such as "active" or "status", which a skill may have too."""
+    return column.key in STATE_WORDS and column.key != "retired" and is_binary(column)
+
+
+def _has_entries(column: Column) -> bool:
+    """Tell other marks, levels, weights or typing errors from a description of the items."""
+    if is_state(column) or column.key in KEY_NAMES + NUMBER_NAMES:
+        return False
+    cells = {text.strip().casefold() for text in column.texts}
+    fractions = {cell for cell in cells if 0 < (number(cell) or 0) < 1}
+    others = cells - fractions  # a column of nothing but fractions holds rates, not weights
+    return bool(others and (column.entries != MISSING).any()) and all(
+        len(cell) == 1 or cell in YES + NO or flag(cell) != OTHER for cell in others
+    )
+
+
+def refuse_neighbours(
+    columns: Sequence[Column], own: Collection[Column], is_doubtful: Callable[[Column], bool]
+) -> None:
+    """Refuse to make metadata of a doubtful column that stands next to an attribute."""
+    listed = [column for column in columns if not is_state(column) or is_doubtful(column)]
+    for left, right in pairwise(listed):
+        other = right if left in own else left
+        if (left in own) != (right in own) and is_doubtful(other):
+            raise DataError(f"column {other.name!r} may or may not be an attribute; {ASK}")
 
 
 def bank_columns(columns: list[Column], free: Collection[Column], guess: Column) -> list[Column]:
@@ -80,6 +99,7 @@ def bank_columns(columns: list[Column], free: Collection[Column], guess: Column)
         )
     block = (blocks or runs or [[]])[0]
     _refuse_flags(block)
+    refuse_neighbours(columns, set(block), may_be_skill)
     return block
 
 
@@ -139,6 +159,13 @@ def metadata(columns: Sequence[Column], attributes: Collection[Column]) -> dict[
         if not column.name:
             row = next(row for row, cell in enumerate(column.cells) if cell.strip())
             raise column.error(row, "no value in a column that has no name")
+        word = state_word(column.name)
+        if word and None in (said := states(word, column.texts)):
+            expected = "'active' or 'retired'" if word == "status" else "1 or 0"
+            raise DataError(
+                f"{column.error(column.first_row(said.index(None)), expected)}; rename the column "
+                "unless it says which items are in service"
+            )
     return {column.name: column.each(_typed(column)) for column in others}
 
 

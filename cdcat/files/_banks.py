@@ -283,6 +283,8 @@ def _profile_bank(
     values = np.column_stack([column.numbers(items) for column in by_profile])
     if names is None:
         own = [column for column in columns if _is_plain_attribute(column)]
+        if len(own) < n_attributes and q is None:
+            _attributes.refuse_neighbours(columns, own, _attributes.may_be_skill)
         own = own if len(own) == n_attributes and q is None else []
         names = [column.name for column in own] or None
     elif len(names) != n_attributes:

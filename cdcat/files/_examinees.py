@@ -3,11 +3,13 @@
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
+import numpy as np
+
 from cdcat.errors import DataError
-from cdcat.files._cells import is_word, number, stem
+from cdcat.files._cells import is_word, label, number, stem
 from cdcat.files._columns import ROW_NAMES, Column, counts_rows, looks_like_ids
 from cdcat.files._request import Request
-from cdcat.files._roles import EXAMINEE_NAMES, Roles
+from cdcat.files._roles import EXAMINEE_NAMES, ORDER_NAMES, Roles
 from cdcat.files._table import Table
 
 MOST_ATTEMPTS = 4  # a column whose values repeat more often than this on average holds groups
@@ -44,6 +46,7 @@ def id_columns(
         return numbering[0], []
 
     items = _item_like(table.header, request)
+    free = [place for place in free if roles.keys[place] not in ORDER_NAMES]
     labelled = [
         place for place in free if place not in items and _are_labels(columns[place], request)
     ]
@@ -52,6 +55,8 @@ def id_columns(
         return subject[0], numbering
     leading = used[len(numbering) :][:1]
     if leading and leading[0] in (names if numbering else labelled):
+        if request.attempt is not None:  # no row may be left out on the strength of a guess
+            raise _may_identify(table.header[leading[0]])
         return leading[0], numbering
     return numbering[0] if numbering else None, []
 
@@ -60,15 +65,42 @@ def refuse_unused_ids(left_out: Mapping[int, Column], request: Request) -> None:
     """Refuse to number the examinees while a column that may name them is left out."""
     for place, column in sorted(left_out.items(), key=lambda pair: -len(pair[1].texts)):
         is_varied = 1 < len(column.texts) >= len(column) / MOST_ATTEMPTS
-        if is_varied and (place == 0 or any(map(is_word, column.texts))):
-            raise DataError(
-                f"column {column.name!r} may identify the examinees; name the column that does, as "
-                f"in columns={{'examinee': {column.name!r}}}, or pass columns={{'examinee': None}}"
-            )
+        is_candidate = column.key not in ORDER_NAMES and is_varied
+        if is_candidate and (place == 0 or any(map(is_word, column.texts))):
+            raise _may_identify(column.name)
     if request.attempt is not None:
         raise DataError(
             "attempts need a column of IDs to tell them by; name it with columns={'examinee': ...}"
         )
+
+
+def _may_identify(name: str) -> DataError:
+    return DataError(
+        f"column {name!r} may identify the examinees; name the column that does, as "
+        f"in columns={{'examinee': {name!r}}}, or pass columns={{'examinee': None}}"
+    )
+
+
+def require_same_people(ids: Column, other: Column, request: Request) -> None:
+    """Refuse IDs that join rows which another column of IDs sets apart.
+
+    Namesakes with IDs of their own stay apart, unless their rows could be the attempts asked about.
+    """
+    import pandas as pd
+
+    filled = other.coded(lambda text: bool(label(text))) != 0
+    own, others = (
+        pd.Index(list(map(label, column.texts))).factorize()[0][column.codes[filled]]
+        for column in (ids, other)
+    )
+    for first, second in [(own, others), (others, own)][: 2 if request.attempt else 1]:
+        partner = np.zeros(first.max(initial=0) + 1, dtype=second.dtype)
+        partner[first] = second
+        if (partner[first] != second).any():
+            raise DataError(
+                f"columns {ids.name!r} and {other.name!r} differ on which rows are one examinee's; "
+                f"name the one with the IDs, as in columns={{'examinee': {other.name!r}}}"
+            )
 
 
 def _item_like(header: Sequence[str], request: Request) -> set[int]:

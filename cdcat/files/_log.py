@@ -14,6 +14,7 @@ from cdcat.errors import DataError
 from cdcat.files._attempts import CHOOSE, chosen_rows
 from cdcat.files._cells import MISSING, ONE, OTHER, flag, keyword, respelled
 from cdcat.files._columns import Codes, Column
+from cdcat.files._examinees import require_same_people
 from cdcat.files._frames import as_text
 from cdcat.files._record import Choices, Log, Record
 from cdcat.files._request import Request
@@ -49,7 +50,8 @@ def read_log(table: Table, roles: Roles, item: int, request: Request) -> Record:
     is_told = "answer" in roles.named or request.key is not None
     rivals = [] if is_told else _rivals(table, roles, answer)
     order = roles.find("order", ORDER_NAMES) if request.attempt else None
-    places = list(dict.fromkeys([examinee, item, answer, *rivals, *_listed(order)]))
+    other_ids = roles.other_ids(examinee)
+    places = list(dict.fromkeys([examinee, item, answer, *rivals, *other_ids, *_listed(order)]))
     columns = dict(zip(places, table.columns(places, MAX_ROWS) or (), strict=True))
     for rival in rivals:
         _require_agreement(columns[answer], columns[rival])
@@ -67,6 +69,8 @@ def read_log(table: Table, roles: Roles, item: int, request: Request) -> Record:
     rows, ids = identities(columns[examinee], "examinee", request.notes)
     if "examinee" not in roles.named:
         _require_people(columns[examinee], ids)
+    for other in other_ids:
+        require_same_people(columns[examinee], columns[other], request)
     items, labels = _items(columns[item], request)
     key = key or request.outside_key(labels)
     scores = _scores(columns[answer], items, labels, key, request)

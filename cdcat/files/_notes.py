@@ -15,8 +15,11 @@ class Notes(list[Note]):
     def add(self, text: str, is_warning: bool = False) -> None:
         self.append(Note(text, is_warning))
 
-    def warn(self) -> None:
-        """Give the warnings, as if from the caller of the function that calls this."""
+    def warn(self, are_listed: bool = False) -> None:
+        """Warn, as if from the caller of the function that calls this.
+
+        Unless the result lists what was left out, a warning is the only way to tell of any note.
+        """
         for note in self:
-            if note.is_warning:
+            if note.is_warning or not are_listed:
                 warnings.warn(note.text, CdcatWarning, stacklevel=3)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cdcat._bank.metadata import Value
+from cdcat._bank.retired import state_word
 from cdcat._util.disk import is_path
 from cdcat._util.labelled import as_numbers, as_pandas, axis_labels, indexed, match_labels
 from cdcat._util.options import unique_labels
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 METADATA = "metadata"  # in a Q-matrix's attrs: column -> item ID -> value
+SETTLED = "attributes"  # in its attrs: attributes that are called "active" or the like
 
 _ITEM_LIKE = re.compile(r"(?i)(item|question|i|q)[ ._]?\d+")
 _TRANSPOSED = "transpose it, so that it has a row for each item and a column for each attribute"
@@ -98,6 +100,7 @@ def as_q(source: Source, names: Sequence[str] | None = None) -> Any:
         is_described = any(dtype.kind not in "biuf" for dtype in table.dtypes) or any(
             _attributes.is_state(column) or column.key in (*ITEM_NAMES, "knowledgecode", "skill")
             for column in FrameTable(table.iloc[:1]).columns(range(table.shape[1]), 1) or ()
+            if column.name not in table.attrs.get(SETTLED, ())
         )
         if is_described:
             return load_q(source.beside(table), names)
@@ -241,6 +244,8 @@ def _frame(
 
     index = None if items is None else pd.Index(items, name="item")
     q = pd.DataFrame(matrix, index=index, columns=list(attributes) if attributes else None)
+    if settled := [name for name in attributes or () if state_word(str(name))]:
+        q.attrs[SETTLED] = settled
     if described:
         keys = items or list(map(str, range(len(matrix))))
         q.attrs[METADATA] = {

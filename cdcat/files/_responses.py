@@ -15,6 +15,7 @@ from cdcat.files._frames import FrameTable
 from cdcat.files._log import read_log
 from cdcat.files._record import ORDERED, Record, for_items
 from cdcat.files._request import Request
+from cdcat.files._review import unchosen_keys
 from cdcat.files._roles import EXAMINEE_NAMES, LOGGED_ITEM_NAMES, NAME_THE_LOG, Roles
 from cdcat.files._source import Sheet, Source
 from cdcat.files._table import Table
@@ -68,7 +69,7 @@ def read_responses(
     """
     request = Request(Source(source, sheet, encoding), items, columns, key, codes, attempt)
     frame = load_record(request).to_frame()
-    request.notes.warn()
+    request.notes.warn(are_listed=True)
     return frame
 
 
@@ -86,6 +87,14 @@ def read_record(
     """Read what `read_responses` does, but keep a log sparse, for `calibrate` and `replay`."""
     request = Request(Source(source, sheet, encoding), items, columns, key, codes, attempt)
     record = load_record(request)
+    request.notes.warn(are_listed=True)
+    return record
+
+
+def given_record(responses: Any, items: Iterable[object] | None = None) -> Record:
+    """Read the responses of a function whose result does not list what was left out."""
+    request = Request(Source(responses), items)
+    record = load_record(request)
     request.notes.warn()
     return record
 
@@ -100,7 +109,11 @@ def load_record(request: Request) -> Record:
         record = _read(table, request)
         if request.items is not None:
             record = for_items(record, request.items, request.notes)
-    return replace(record, left_out=[note.text for note in request.notes[n_earlier:]])
+        unchosen = unchosen_keys(record)
+    record = replace(record, left_out=[note.text for note in request.notes[n_earlier:]])
+    for text in unchosen:
+        request.notes.add(text, True)
+    return record
 
 
 def _read(table: Table, request: Request) -> Record:

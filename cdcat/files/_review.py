@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from cdcat._util.options import some
+from cdcat.errors import DataError
 from cdcat.files._record import Choices, Record
 from cdcat.files._scoring import comparable
 
@@ -32,6 +34,25 @@ def all_choices(record: Record) -> list[str]:
     return sorted({comparable(text).upper() for text in set(used)})
 
 
+def unchosen_keys(record: Record) -> list[str]:
+    """Return a warning of the keys that nobody chose, if any. If that is all of them, refuse."""
+    keyed = [(item, record.choices[item]) for item in record.items if item in record.choices]
+    answered = [(item, own) for item, own in keyed if len(own.codes)]
+    unchosen = [
+        (item, own)
+        for item, own in answered
+        if own.key not in (comparable(own.texts[code]) for code in np.unique(own.codes))
+    ]
+    if not unchosen:
+        return []
+    item, own = unchosen[0]
+    example = f"{item!r} has the key {own.key.upper()!r} and answers such as "
+    example += repr(own.texts[own.codes[0]][:40])
+    if len(unchosen) == len(answered):
+        raise DataError(f"nobody chose the key of any item, so it does not fit: {example}")
+    return [f"nobody chose the key of {some((item for item, _ in unchosen), 20)}; {example}"]
+
+
 def doubts(record: Record) -> list[str]:
     """Name the items on which the examinees who did best elsewhere avoid the key."""
     answers = record.answers.sparse()
@@ -52,7 +73,7 @@ def doubts(record: Record) -> list[str]:
             found += [
                 f"{item}: {text}" for text in _findings(picks, key, rest[own], choices is None)
             ]
-    return found
+    return found + unchosen_keys(record)
 
 
 def _picks(choices: Choices | None, right: NDArray[np.bool_]) -> NDArray[np.str_]:
@@ -67,8 +88,6 @@ def _findings(picks: NDArray[np.str_], key: str, rest: Any, is_scored: bool) -> 
     options, codes, counts = np.unique(picks, return_inverse=True, return_counts=True)
     is_key = options == key[:40]
     if not is_key.any():
-        if not is_scored and len(picks) >= FEWEST_CHOOSERS:
-            yield f"nobody chose the key {key.upper()!r}"
         return
     spread = rest.std()
     if len(picks) < FEWEST_ANSWERS or spread < 1e-9:

@@ -34,7 +34,10 @@ EXAMINEE_NAMES = (
 LOGGED_ITEM_NAMES = ("item", "itemid", "itemname", "itemcode", "items", "questionid", "question")
 SCORED_NAMES = ("correct", "iscorrect", "score")
 RAW_NAMES = ("answer", "response", "resp", "value", "choice")
-ORDER_NAMES = ("attempt", "attemptnumber", "orderid", "timestamp", "datetime", "time", "date")
+ORDER_NAMES = (
+    *("attempt", "attemptnumber", "orderid", "timestamp", "datetime", "startedon", "started"),
+    *("startdate", "starttime", "submitted", "submittedat", "createdat", "time", "date"),
+)
 
 NAME_THE_LOG = "name its columns with columns={'examinee': ..., 'item': ..., 'answer': ...}"
 
@@ -72,6 +75,15 @@ class Roles:
         if role in self.named:
             return self.named[role]
         return next((self.keys.index(name) for name in names if name in self.keys), None)
+
+    def other_ids(self, chosen: int) -> list[int]:
+        """Return the columns that may name the examinees as well as the one that was recognised."""
+        if "examinee" in self.named:
+            return []
+        # Beside "user_id", a column "id" or "name" is the row's key or a description.
+        plain = [f"{person}id" for person in _PEOPLE]
+        names = plain if self.keys[chosen] in plain else EXAMINEE_NAMES[:-1]
+        return [place for place, key in enumerate(self.keys) if key in names and place != chosen]
 
 
 def _position(table: Table, role: str, name: object) -> int | None:

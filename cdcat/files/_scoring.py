@@ -30,13 +30,22 @@ from cdcat.files._frames import as_text
 from cdcat.files._source import Source
 from cdcat.files._table import columns_of
 
-_PLAIN_NUMBER = re.compile(r"[-+]?(\d{1,15}(\.\d*)?|\.\d+)")
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")  # 1,000, unlike 0,125
+_MAY_BE_KEYS = ("None", "none", "NONE", "Na")  # though they are also words for a missing value
+MOST_MARKS = 3  # where the keys are letters, a cell with more letters is a word or a phrase
 
 
 def comparable(cell: str) -> str:
-    """Return a choice or a code without regard to letter case, spaces, or the 0 of 9.0."""
-    text = label(cell).casefold()
-    return as_text(float(text)) if _PLAIN_NUMBER.fullmatch(text) else text
+    """Return a choice or a code without regard to letter case, spaces, or the 0 of 9.0 and 9,0."""
+    text = " ".join(label(cell).casefold().split()).replace("−", "-").replace(" %", "%")
+    value = plain_number(text)
+    return text if value is None or abs(value) >= 2**53 else as_text(value)
+
+
+def plain_number(text: str) -> float | None:
+    """Read an answer as a number. A question may well ask for 25% and not 0.25, or for 1,000."""
+    value = number(text.replace(",", "") if _GROUPED.fullmatch(text) else text)
+    return value if any(map(str.isdigit, text)) and "%" not in text else None
 
 
 class Scoring:
@@ -64,7 +73,11 @@ class Scoring:
             return self._codes[choice]
         if flag(cell) == MISSING:  # where the choices are words, "None" may be one of them
             return OTHER if choice == "none" and len(key) > 1 and is_word(key) else MISSING
-        return OTHER if are_letters and not any(map(str.isalpha, choice)) else ZERO
+        if choice.startswith('{"importid"'):  # the last of Qualtrics' three rows of headings
+            return OTHER
+        return (
+            OTHER if are_letters and not 0 < sum(map(str.isalpha, choice)) <= MOST_MARKS else ZERO
+        )
 
 
 def _meaning_of_code(cell: object, value: Any) -> int:
@@ -77,7 +90,7 @@ def _meaning_of_code(cell: object, value: Any) -> int:
 
 def not_a_response(place: str, cell: str, is_keyed: bool = False) -> DataError:
     if is_keyed:
-        advice = "say with codes= whether it is a wrong choice or no answer"
+        advice = "say with codes= whether it is a wrong choice or no answer, or remove any headings"
     elif number(cell) is not None:
         advice = (
             "an answer is 1 for right, 0 for wrong, or blank, with no partial credit. Say what "
@@ -97,7 +110,11 @@ class Key:
     def __init__(self, entries: Mapping[str, str], labels: Sequence[str]) -> None:
         items = unique_labels(respelled(list(entries), labels), "the key", DataError)
         pairs = zip(items, entries.values(), strict=True)
-        self.choices = {item: comparable(cell) for item, cell in pairs if cell.strip()}
+        self.choices = {
+            item: comparable(cell)
+            for item, cell in pairs
+            if flag(cell) != MISSING or cell.strip() in _MAY_BE_KEYS
+        }
         if set(self.choices).isdisjoint(labels):
             raise DataError(
                 f"the key is for {some(self.choices) or 'no item'}, but the responses have "

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from cdcat._util.options import some
 from cdcat.errors import BankError, DataError, LimitError
 from cdcat.files._attributes import ASK, is_binary, is_state
-from cdcat.files._cells import ONE, label, look_alikes, loosely, respelled, stem
+from cdcat.files._cells import MISSING, ONE, flag, label, look_alikes, loosely, respelled, stem
 from cdcat.files._columns import Column
 from cdcat.files._notes import Notes
 from cdcat.files._table import MAX_TABLE_CELLS
@@ -18,6 +18,7 @@ _SKILL_COLUMN = re.compile(r"(skill|attribute|knowledge|concept|kc)s?(id|code|na
 _FURTHER_SKILL = re.compile(
     rf"(second(ary)?|other){_SKILL_COLUMN.pattern}|{_SKILL_COLUMN.pattern}2"
 )
+_BETWEEN = re.compile("[;|]|~~")
 _BRACKETS = re.compile(r"c?[\[({](.*)[\])}]", re.DOTALL)
 
 
@@ -51,7 +52,7 @@ def listed_q(
 ) -> tuple[NDArray[np.int8], list[str]]:
     """Return the matrix and its attributes. `rows` has the item of each row of the table."""
     n_items = int(rows.max()) + 1
-    lists = _lists(skills, names or (), has_repeats=n_items < len(rows))
+    lists = _lists(skills, names or ())
     found = list(dict.fromkeys(skill for own in lists for skill in own))
     if names is None:
         _refuse_doubtful(found)
@@ -79,6 +80,8 @@ def _refuse_doubtful(skills: list[str]) -> None:
         raise DataError(f"{some(alike)} may be one skill or several; {ASK}")
     known = set(skills)
     for skill in skills:
+        if flag(skill) == MISSING:
+            raise DataError(f"{skill!r} may be a skill or stand for none; remove it, or {ASK}")
         parts = [part.strip() for part in re.split(r"[-+&/_.]| and ", skill)]
         if any(len(own) > 1 and known.issuperset(own) for own in (parts, skill.split())):
             raise DataError(
@@ -116,7 +119,7 @@ def _take_entries(rows: NDArray[np.intp], others: list[Column], n_cells: int) ->
     return (binary[0].entries == ONE).tolist()
 
 
-def _lists(skills: Column, known: Sequence[str], has_repeats: bool) -> list[list[str]]:
+def _lists(skills: Column, known: Sequence[str]) -> list[list[str]]:
     """Return the skills in each distinct cell."""
     texts = [label(text) for text in skills.texts]
     if len(texts[0]) > 1 and all(re.fullmatch(f"[01]{{{len(texts[0])}}}", text) for text in texts):
@@ -124,24 +127,25 @@ def _lists(skills: Column, known: Sequence[str], has_repeats: bool) -> list[list
             f"column {skills.name!r} holds strings such as {texts[0]!r}; "
             "give each attribute a column"
         )
-    lists = [_split(text, known, has_repeats) for text in texts]
+    lists = [_split(text, known) for text in texts]
     alone = {*known, *(own[0] for own in lists if len(own) == 1)}
     for text, own in zip(texts, lists, strict=True):
-        is_phrase = ", " in text and not re.search(r"[\d\[;|]", text) and len(own) > 1
-        if is_phrase and alone.isdisjoint(own):
-            raise DataError(f"{text!r} may be one skill or several; {ASK}")
+        is_phrase = " " in text and not (_BRACKETS.fullmatch(text) or _BETWEEN.search(text))
+        are_codes = all(stem(skill) and " " not in skill for skill in own)
+        if is_phrase and not are_codes and not alone.issuperset(own):  # a name may hold a comma
+            raise DataError(
+                f"{text!r} may be one skill or several; put semicolons between skills, or {ASK}"
+            )
     return lists
 
 
-def _split(text: str, known: Sequence[str], has_repeats: bool) -> list[str]:
+def _split(text: str, known: Sequence[str]) -> list[str]:
     if text in known:
         return [text]
     if listed := _BRACKETS.fullmatch(text):
         text = listed[1]
-    elif has_repeats and re.search(r"[^\d\s,;|]", text):  # each row has one name
-        return [text]
     is_numbers = re.fullmatch(r"[\d\s,;|]*", text)
-    parts = re.split(r"[\s,;|]" if is_numbers else r"[;|]|~~" if ";" in text else r"[,|]|~~", text)
+    parts = re.split(r"[\s,;|]" if is_numbers else _BETWEEN if _BETWEEN.search(text) else ",", text)
     return [skill for part in parts if (skill := part.strip(" '\""))]
 
 

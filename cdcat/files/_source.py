@@ -14,10 +14,9 @@ from cdcat.files._frames import FrameTable, as_frame
 from cdcat.files._notes import Notes
 from cdcat.files._table import FileTable, HeaderTest, Table
 from cdcat.files._text import Text, long_cells
-from cdcat.files._workbook import sheet_rows
+from cdcat.files._workbook import KINDS, sheet_rows
 
 ZIP_SIGNATURE = b"PK\x03\x04"
-KINDS = ("responses", "key", "q", "bank", "prior")
 FIRST = ""  # stands for the first workbook of a call, whatever its kind
 
 Sheet = str | Mapping[str, str] | None
@@ -55,7 +54,8 @@ class Source:
 
     def _content(self, data: bytes, kind: str) -> Text | list[list[str]]:
         if data.startswith(ZIP_SIGNATURE):
-            return sheet_rows(data, self._sheet(kind), kind, self._sheet_option.format(kind=kind))
+            option = self._sheet_option.format(kind=kind)
+            return sheet_rows(data, self._sheet(kind), kind, option, self.notes)
         self._refuse_sheet(kind)
         return Text(in_utf8(data, self._encoding))
 

@@ -14,10 +14,13 @@ _SUMMARY = re.compile(
     r"|(percent|%|proportion|number) (correct|right)"
 )
 _POINTS = re.compile(r"(?i)points possible|possible points|max(imum|\.)? (points|score|marks?)")
+_NO_PERSON = ("points", "out of")  # an item or its topic may be called so
 _EDGE = 5  # such rows are among this many at the top or the bottom
 
 
-def without_totals(columns: Sequence[Column], notes: Notes) -> list[Column]:
+def without_totals(
+    columns: Sequence[Column], notes: Notes, are_examinees: bool = False
+) -> list[Column]:
     """Return the columns without closing rows of totals or means, and rows of points possible."""
     n_rows = len(columns[0])
     found = {}
@@ -27,7 +30,8 @@ def without_totals(columns: Sequence[Column], notes: Notes) -> list[Column]:
             break
         found[row] = name
     for row in {*range(min(_EDGE, n_rows)), n_rows - 1}:
-        if _POINTS.fullmatch(name := _row_name(columns, row)):
+        name = _row_name(columns, row)
+        if _POINTS.fullmatch(name) or (are_examinees and name.casefold() in _NO_PERSON):
             found[row] = name
     if not 0 < len(found) < n_rows:
         return list(columns)

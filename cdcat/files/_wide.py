@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -17,7 +18,7 @@ from cdcat.files._attempts import CHOOSE, chosen_rows
 from cdcat.files._attributes import KEY_NAMES
 from cdcat.files._cells import MISSING, ONE, OTHER, keyword, number, respelled, stem
 from cdcat.files._columns import Column
-from cdcat.files._examinees import id_columns, refuse_unused_ids
+from cdcat.files._examinees import id_columns, refuse_unused_ids, require_same_people
 from cdcat.files._frames import FrameTable, column_of
 from cdcat.files._record import Choices, Grid, Record
 from cdcat.files._request import Request
@@ -80,9 +81,12 @@ def read_wide(table: Table, roles: Roles, request: Request) -> Record:
         raise LimitError(f"the table is past the limit of {_record.MAX_RESPONSE_CELLS:,} cells")
     if index is not None:
         columns.insert(0, column_of(index.to_flat_index(), "", columns[0].lines))
-    columns = without_totals(columns, request.notes)
+    columns = without_totals(columns, request.notes, are_examinees=True)
     row_names = columns.pop(0) if index is not None else None
     ids = columns[found] if found is not None else row_names if has_index else None
+    if found is not None:
+        for other in roles.other_ids(found):
+            require_same_people(columns[found], columns[other], request)
     order = roles.find("order", ORDER_NAMES)
     times = None if order is None else columns[order]
     taken = {found, *numbering, roles.named.get("order")}
@@ -283,7 +287,6 @@ def _named_items(columns: list[Scored], key: Key | None, request: Request) -> li
             raise DataError(f"column {scored.position + 1} has values but no name in the header")
     columns = [scored for scored in columns if scored.name]
     names = [scored.name for scored in columns]
-    unique_labels(names, "the responses' columns", DataError)
     wanted = request.items
     if wanted is not None and _record.only_numbered(names, wanted):
         wanted = tuple(names)
@@ -291,6 +294,8 @@ def _named_items(columns: list[Scored], key: Key | None, request: Request) -> li
         others = _descriptions(columns, key, request)
     else:
         others = _not_wanted(columns, wanted)
+    kept = Counter(names) - Counter(others)
+    unique_labels([name for name in names if name in kept], "the responses' columns", DataError)
     if others:
         keys = set(key.choices.values()) if key is not None and wanted is None else set()
         cells = (text for one in columns if one.name in others for text in one.column.texts)
@@ -301,10 +306,17 @@ def _named_items(columns: list[Scored], key: Key | None, request: Request) -> li
         if not scored.is_valid and key is not None and not scored.is_keyed:
             raise DataError(f"the key has no entry for item {scored.name!r}")
         if not scored.is_valid:
-            raise scored.error("" if wanted else ". If it is no item, name the items with items=")
+            raise scored.error("" if wanted else _if_no_item(scored.column))
     if key is not None and (unkeyed := [item.name for item in items if not item.is_keyed]):
         request.notes.add(f"{some(unkeyed)} has no key, and is read as already scored", True)
     return items
+
+
+def _if_no_item(column: Column) -> str:
+    advice = ". If it is no item, name the items with items="
+    if len(column.texts) == len(column) > 2:
+        advice += f"; if these are IDs, pass columns={{'examinee': {column.name!r}}}"
+    return advice
 
 
 def _descriptions(columns: list[Scored], key: Key | None, request: Request) -> list[str]:
@@ -313,6 +325,8 @@ def _descriptions(columns: list[Scored], key: Key | None, request: Request) -> l
     stems = {stem(scored.name) for scored in answers} - {None}
 
     def is_description(scored: Scored) -> bool:
+        if scored.name.endswith(" [Feedback]"):  # beside each item of Google Forms, often empty
+            return True
         if scored.is_keyed or stem(scored.name) in stems:
             return False
         if scored.column.key in EXAMINEE_NAMES + ORDER_NAMES:
@@ -332,14 +346,14 @@ def _descriptions(columns: list[Scored], key: Key | None, request: Request) -> l
 def _not_wanted(columns: list[Scored], wanted: Sequence[str]) -> list[str]:
     """Return the columns of other data. A few odd values must not pass an item off as one."""
     spelled = respelled([scored.name for scored in columns], wanted)
-    known, found = set(wanted), set(spelled)
+    known, found = set(wanted), Counter(spelled)
     absent = [item for item in wanted if item not in found]
     if len(absent) == len(wanted):
         raise _record.no_item_error(spelled, wanted)
     others = [
         scored
         for scored, name in zip(columns, spelled, strict=True)
-        if name not in known and not scored.is_valid
+        if name not in known and (not scored.is_valid or found[name] > 1)
     ]
     strays = [
         scored.name

@@ -14,35 +14,39 @@ from cdcat._util.disk import require_size
 from cdcat._util.options import one_of, some
 from cdcat.errors import CdcatError, DataError, LimitError
 from cdcat.files._cells import keyword, number
+from cdcat.files._notes import Notes
 
 MAX_SHEET_CELLS = 2**25
+KINDS = ("responses", "key", "q", "bank", "prior")
 
 _MERGED = re.compile(rb"""mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)""")
 _PADDED = re.compile(r"""(?:0|[- ]|\\.|"[^"0]*")+""")  # formats such as 000 and "S"0000
 
 
-def sheet_rows(data: bytes, sheet: str | None, kind: str, option: str) -> list[list[str]]:
+def sheet_rows(
+    data: bytes, sheet: str | None, kind: str, option: str, notes: Notes
+) -> list[list[str]]:
     """Return the rows of the named sheet, the only one with a table, or the one called `kind`."""
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             require_size(sum(part.file_size for part in archive.infolist()), "unpacked, the file")
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="openpyxl")  # about styles, never values
-            return _read(data, sheet, kind, option)
+            return _read(data, sheet, kind, option, notes)
     except (CdcatError, MemoryError):
         raise
     except Exception as cause:  # openpyxl passes on whatever zipfile, zlib or the XML parser raise
         raise DataError(f"this is not a readable .xlsx workbook ({cause})") from None
 
 
-def _read(data: bytes, sheet: str | None, kind: str, option: str) -> list[list[str]]:
+def _read(data: bytes, sheet: str | None, kind: str, option: str, notes: Notes) -> list[list[str]]:
     from openpyxl.reader.excel import ExcelReader, load_workbook
 
     reader = ExcelReader(io.BytesIO(data), read_only=True)
     reader.read()
     book = reader.wb
     title = (
-        _choose(book, kind, option)
+        _choose(book, kind, option, notes)
         if sheet is None
         else one_of(sheet, "sheet", book.sheetnames, DataError)
     )
@@ -106,18 +110,24 @@ def _require_cells(n_cells: int) -> None:
         raise LimitError(f"the sheet is past the limit of {MAX_SHEET_CELLS:,} cells; use CSV")
 
 
-def _choose(book: Any, kind: str, option: str) -> str:
+def _choose(book: Any, kind: str, option: str, notes: Notes) -> str:
     visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
     if len(visible) == 1:
         return visible[0].title
     titles = [sheet.title for sheet in visible if _holds_table(sheet)]
-    named = [title for title in titles if keyword(title) in (kind, f"{kind}matrix")]
+    named = [title for title in titles if _kind_of(title) == kind]
     if len(named or titles) != 1:
         raise DataError(
             f"which of the sheets {some(sheet.title for sheet in visible)} holds the {kind}? "
             f"Name it with {option}, or call that sheet {kind!r}"
         )
+    if named and (others := [title for title in titles if _kind_of(title) not in KINDS]):
+        notes.add(f"sheet {some(others)} is left out; name a sheet with {option}", True)
     return (named or titles)[0]
+
+
+def _kind_of(title: str) -> str:
+    return keyword(title).removesuffix("matrix")
 
 
 def _holds_table(sheet: Any) -> bool:

@@ -104,7 +104,7 @@ def test_a_wrong_key_is_pointed_out(command):
     Path("key.csv").write_text(f"{','.join(ITEMS)}\n{','.join('ACCD' + 'ABCE' + 'ABCD')}\n")
     assert json.loads(command(f"prepare {RAW} --key key.csv --json").out)["doubts"] == [
         "I2: those who chose 'B' did better on the other items than those who chose the key 'C'",
-        "I8: nobody chose the key 'E'",
+        "nobody chose the key of 'I8'; 'I8' has the key 'E' and answers such as 'D'",
     ]
 
 
@@ -176,3 +176,21 @@ def test_codes_may_hold_minus_signs_and_commas(command):
 )
 def test_bad_options_get_a_message(command, line, message):
     assert message in command(line, 1).err
+
+
+def test_prepare_names_an_item_of_q_that_has_no_column(command):
+    Path("raw.csv").write_text("id,I1,I3\na,1,0\n")
+    assert "no column or no answers: 'I2'" in command("prepare raw.csv --q q_text.csv").out
+
+
+@pytest.mark.usefixtures("scores")
+def test_one_option_names_several_sheets(command):
+    line = f"prepare {RAW} --q items.xlsx --key items.xlsx --sheet 'q=Form A,key=Form A' --json"
+    assert json.loads(command(line).out)["items"] == len(ITEMS)
+
+
+@pytest.mark.parametrize(("names", "cells"), [("", ""), (",guess,slip,model", ",.1,.1,dina")])
+def test_take_finds_its_columns_in_any_letter_case(command, monkeypatch, names, cells):
+    Path("own.csv").write_text(f"item,add,Text,KEY{names}\nI1,1,Half of 1?,0.5{cells}\n")
+    monkeypatch.setattr("builtins.input", lambda prompt: "0,50")
+    assert "Half of 1?" in command("take own.csv").out

@@ -247,7 +247,7 @@ def test_forms_of_q(file, text, items, attributes):
     [
         ("1,l,0\n0,1,1\n", "row 1.*'l'"),
         ("a,b\nl,0\n1,1\n0,1\n", "row 2, column 'a'"),
-        ("item,a,b\nI1,1,ja\nI2,1,nein\n", "'ja'"),
+        ("item,a,b\nI1,1,ja\nI2,1,nein\n", "'b' may or may not be an attribute"),
         ("item,a,anchor\nI1,1,0\n", "'anchor' may or may not be an attribute"),
         ("item,a,a\nI1,1,0\n", "duplicate label 'a'"),
         ("item,a,b\nI1,1,0\nI1,0,1\n", "duplicate label 'I1'"),

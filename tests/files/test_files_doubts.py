@@ -55,11 +55,11 @@ def values(responses):
             [[-1], [1]],
         ),
         (
-            "id,I1,I2,class\nKEY,A,B,7b\na,A,C,7b\n",
+            "id,I1,I2,class\nKEY,A,B,7b\na,A,C,7b\nb,C,B,7b\n",
             {"key": "KEY"},
             "'class', which may",
             {"items": ["I1", "I2"]},
-            [[1, 0]],
+            [[1, 0], [0, 1]],
         ),
     ],
 )

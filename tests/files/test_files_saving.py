@@ -106,6 +106,7 @@ WAYS = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:row .* is left out, (above the table|as a remark)")
 @pytest.mark.parametrize("way", WAYS)
 def test_ways_of_saving(tmp_path, way):
     for read, text, expected in SAMPLES:
@@ -150,6 +151,7 @@ def test_formulas_give_their_saved_values(tmp_path):
     assert responses(tmp_path / "r.xlsx") == {"I1": {"ann": 1}, "I2": {"ann": -1}}
 
 
+@pytest.mark.filterwarnings("ignore:sheet 'Old' is left out")
 def test_a_sheet_is_chosen_by_name(tmp_path):
     path = tmp_path / "study.xlsx"
     path.write_bytes(workbook(Responses="id,I1\nann,1", Q="item,a\nI1,1", Old="item,b\nI1,1"))

@@ -107,10 +107,10 @@ def replay(
     steps takes a score, and one with options takes those. `truth`, the examinees' profiles in the
     same order, adds accuracy to the result. The other options are those of `simulate`.
     """
-    from cdcat.files import read_record  # it loads pandas, which `simulate` does without
+    from cdcat.files._responses import given_record  # `simulate` does without the readers
 
     require_bank(bank), require_design(design)
-    record = read_record(responses, q=bank)
+    record = given_record(responses, q=bank)
     recorded = np.ascontiguousarray(record.answers.dense(np.int8, NO_ANSWER))
     examinees = record.examinees
     masks = None

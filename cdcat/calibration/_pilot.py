@@ -20,7 +20,7 @@ from cdcat.errors import DataError
 from cdcat.files._q import refuse_transposed
 from cdcat.files._record import Record, own_scales
 from cdcat.files._request import Scales
-from cdcat.files._responses import read_record
+from cdcat.files._responses import given_record
 
 
 def item_names(
@@ -34,7 +34,7 @@ def item_names(
     responses = as_pandas(responses, "responses", DataError)
     if axis_labels(q, 0) is not None or has_structure(q) or not _has_item_ids(responses):
         return responses, None
-    record = read_record(responses, scales=scales)
+    record = given_record(responses, scales=scales)
     refuse_transposed(q, None, len(record.items))
     return record, axis_labels(q, 0, record.items) or _new_item_ids(
         record, fixed, len(Layout(q, hierarchy=hierarchy).items)
@@ -46,7 +46,7 @@ def read_answers(
 ) -> tuple[Answers, pd.Index]:
     """Return the answers to these items, which by default are binary, and who gave them."""
     scales = scales or [RIGHT_OR_WRONG] * len(layout.items)
-    record = read_record(responses, layout.items, scales=own_scales(layout.items, scales))
+    record = given_record(responses, layout.items, scales=own_scales(layout.items, scales))
     answers = Answers.from_record(record, list(map(len, scales)))
     if not len(answers.rows):
         raise DataError("the responses hold no answers")

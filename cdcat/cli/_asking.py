@@ -1,15 +1,14 @@
 """How `cdcat take` puts each kind of question, and what a reply counts as."""
 
 import re
-import unicodedata
 from dataclasses import dataclass
-from decimal import Decimal, InvalidOperation
 
 from cdcat._bank.bank import ItemBank
 from cdcat._bank.codes import RIGHT_OR_WRONG, Label, Scale
 from cdcat._util.options import some
 from cdcat.cli._output import printable
 from cdcat.errors import BankError
+from cdcat.files._scoring import comparable, plain_number
 
 SKIP = "?"
 BETWEEN_STEPS = ";"
@@ -26,7 +25,7 @@ class Keyed:
         for step, key in enumerate(self.keys, start=1):
             prompt = f"Part {step} of {len(self.keys)}> " if len(self.keys) > 1 else "> "
             # Later parts are asked after a miss too, so that the miss is not given away.
-            if (is_right := _is_right(_comparable(key), prompt)) is None:
+            if (is_right := _is_right(comparable(key), prompt)) is None:
                 break
             marks.append(is_right)
         return [*marks, False].index(False) if marks else None
@@ -110,23 +109,13 @@ def _reply(prompt: str) -> str:
         return ""
 
 
-def _is_right(key: str | Decimal, prompt: str) -> bool | None:
+def _is_right(key: str, prompt: str) -> bool | None:
     """Return whether the reply is right, or None for a skip. A slip of the finger is no answer."""
+    needs_number = plain_number(key) is not None
     while True:
-        reply = _comparable(_reply(prompt))
+        reply = comparable(_reply(prompt))
         if reply == SKIP != key:
             return None
-        if isinstance(reply, Decimal) or (reply and isinstance(key, str)):
+        if reply and not (needs_number and plain_number(reply) is None):
             return reply == key
-        print(f"Type {'an answer' if isinstance(key, str) else 'a number'}, or {SKIP} to skip.")
-
-
-def _comparable(text: str) -> str | Decimal:
-    """Return a number if the text is one, else the text without regard to case or spacing."""
-    plain = " ".join(unicodedata.normalize("NFC", text).casefold().replace("−", "-").split())
-    is_grouped = re.fullmatch(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?", plain)  # 1,000, unlike 0,5
-    try:
-        number = Decimal(plain.replace(",", "" if is_grouped else "."))
-    except InvalidOperation:
-        return plain.replace(" %", "%")
-    return number if number.is_finite() else plain
+        print(f"Type {'a number' if needs_number else 'an answer'}, or {SKIP} to skip.")

@@ -108,6 +108,8 @@ def _own_columns(
     n_attributes = len(table.columns[0])
     if names is None:
         own = [column for column in columns if _is_plain_attribute(column)]
+        if len(own) < n_attributes and q is None:
+            _attributes.refuse_neighbours(columns, own, _attributes.may_be_skill)
         return own if len(own) == n_attributes and q is None else []
     if len(names) != n_attributes:
         raise BankError(f"the profiles have {n_attributes} digits for {len(names)} attributes")

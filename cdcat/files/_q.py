@@ -13,6 +13,7 @@ from cdcat._bank.codes import Scale
 from cdcat._bank.layout import STRUCTURE_COLUMNS
 from cdcat._bank.metadata import Value
 from cdcat._bank.profiles import MAX_ATTRIBUTES
+from cdcat._bank.retired import state_word
 from cdcat._bank.structure import has_structure, rows_by_item, structure_frame, with_max_scores
 from cdcat._util.disk import is_path
 from cdcat._util.labelled import as_numbers, as_pandas, axis_labels, indexed, match_labels
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
 
 METADATA = "metadata"  # in a Q-matrix's attrs: column -> item ID -> value
 NUMBERED = "numbered"  # in its attrs: as in GDINA's Qc, items 1, 2, ... may stand for positions
+SETTLED = "attributes"  # in its attrs: attributes that are called "active" or the like
 
 _ITEM_LIKE = re.compile(r"(?i)(item|question|i|q)[ ._]?\d+")
 _TRANSPOSED = "transpose it, so that it has a row for each item and a column for each attribute"
@@ -116,6 +118,7 @@ def as_q(source: Source, names: Sequence[str] | None = None) -> Any:
 def _needs_reading(table: pd.DataFrame) -> bool:
     words = (*ITEM_NAMES, *_steps.PART_NAMES, "maxscore", "knowledgecode", "skill")
     columns = FrameTable(table.iloc[:1]).columns(range(table.shape[1]), 1) or ()
+    columns = [column for column in columns if column.name not in table.attrs.get(SETTLED, ())]
     return (
         any(dtype.kind not in "biuf" for dtype in table.dtypes)
         or any(_attributes.is_state(column) or column.key in words for column in columns)
@@ -338,6 +341,8 @@ def _frame(
 
     index = None if items is None else pd.Index(items, name="item")
     q = pd.DataFrame(matrix, index=index, columns=list(attributes) if attributes else None)
+    if settled := [name for name in attributes or () if state_word(str(name))]:
+        q.attrs[SETTLED] = settled
     if described:
         keys = items or list(map(str, range(len(matrix))))
         q.attrs[METADATA] = {

@@ -27,6 +27,7 @@ from cdcat.files._q import (
 )
 from cdcat.files._record import ORDERED, Record, for_items, own_scales
 from cdcat.files._request import Request, Scales
+from cdcat.files._review import unchosen_keys
 from cdcat.files._roles import EXAMINEE_NAMES, LOGGED_ITEM_NAMES, NAME_THE_LOG, Roles
 from cdcat.files._source import Sheet, Source
 from cdcat.files._table import Table
@@ -85,7 +86,7 @@ def read_responses(
     """
     request = Request(Source(source, sheet, encoding), items, columns, key, codes, attempt)
     frame = load_record(for_q(request, q)).to_frame()
-    request.notes.warn()
+    request.notes.warn(are_listed=True)
     return frame
 
 
@@ -104,6 +105,20 @@ def read_record(
 ) -> Record:
     """Read what `read_responses` does, but keep a log sparse, for `calibrate` and `replay`."""
     request = Request(Source(source, sheet, encoding), items, columns, key, codes, attempt, scales)
+    record = load_record(for_q(request, q))
+    request.notes.warn(are_listed=True)
+    return record
+
+
+def given_record(
+    responses: Any,
+    items: Iterable[object] | None = None,
+    *,
+    q: Any = None,
+    scales: Scales | None = None,
+) -> Record:
+    """Read the responses of a function whose result does not list what was left out."""
+    request = Request(Source(responses), items, None, None, None, None, scales)
     record = load_record(for_q(request, q))
     request.notes.warn()
     return record
@@ -166,7 +181,11 @@ def load_record(request: Request) -> Record:
             record = replace(
                 record, scales=own_scales(record.items, request.scales_of(record.items))
             )
-    return replace(record, left_out=[note.text for note in request.notes[n_earlier:]])
+        unchosen = unchosen_keys(record)
+    record = replace(record, left_out=[note.text for note in request.notes[n_earlier:]])
+    for text in unchosen:
+        request.notes.add(text, True)
+    return record
 
 
 def _require_same_scales(record: Record, request: Request) -> None:

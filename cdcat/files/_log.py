@@ -70,7 +70,8 @@ def read_log(table: Table, roles: Roles, item: int, request: Request) -> Record:
     if "examinee" not in roles.named:
         _require_people(columns[examinee], ids)
     for other in other_ids:
-        require_same_people(columns[examinee], columns[other], request)
+        if len(columns[other].texts) < len(columns[other]):  # or else it is the rows' own key
+            require_same_people(columns[examinee], columns[other], request)
     items, labels = _items(columns[item], request)
     key = key or request.outside_key(labels)
     scores = _scores(columns[answer], items, labels, key, request)

@@ -81,7 +81,7 @@ def test_a_key_that_nobody_chose_is_warned_of(table):
 @pytest.mark.parametrize(
     ("text", "attempt", "column", "expected"),
     [
-        ("student,id,item,correct / Ann,1,I1,1 / Ann,2,I2,0", None, "id", ["1", "2"]),
+        ("student,id,item,correct / Ann,1,I1,1 / Ann,1,I3,1 / Ann,2,I2,0", None, "id", ["1", "2"]),
         ("Student,ID,I1 / Ann Lee,11,1 / Ann Lee,12,0", "last", "ID", ["11", "12"]),
         ("ID,Email,I1 / 11,a@x,1 / 12,a@x,0", "last", "Email", ["a@x"]),
         ("Timestamp,Your name,I1 / 9:01,Ann,1 / 9:02,Bo,0", None, "Your name", ["Ann", "Bo"]),

@@ -99,7 +99,7 @@ def test_max_score_gives_all_steps_one_q_vector(file, text):
         ("item,option,key,A,B\nM,w,x,1,0\nM,x,,0,1\n", "needs a column 'key'"),
         ("item,option,key,A,B\nM,a,1,1,0\nM,A,0,0,1\n", "more than their case"),
         ("item,option,key,A,B,option_text\nM,A,1,1,0,2\nM,,0,0,1,3\n", "not blank"),
-        ("item,option,key,X,Y,a,option_text\nM,a,1,1,0,u,p\nM,b,0,0,1,u,r\n", "rename"),
+        ("item,option,key,X,Y,option_text,a\nM,a,1,1,0,p,algebra\nM,b,0,0,1,r,algebra\n", "rename"),
         ("item,step,A,B,max_score\nP,1,1,0,3\nP,2,0,1,3\n", "gives item 'P' 3"),
         ("item,step,A,B,max_score\nP,1,1,0,1\nP,2,0,1,2\n", "as on the item's other rows"),
         ("item,A,B,max_score\nP,1,0,1.5\nQ,0,1,2\n", "a whole number from 1 to 31"),

@@ -61,13 +61,13 @@ class Scale:
     def find(self, answer: object) -> int | None:
         """Return the code of a score, or of an option in any case; None if it is neither.
 
-        True and False stand for right and wrong, which says enough only if there are two answers.
+        True and False are right and wrong for a binary item, and otherwise options of those names.
         """
+        if self.has_options:
+            return self._of(answer)
         if isinstance(answer, bool | np.bool_):
-            return (
-                int(answer) if len(self) == 2 and not self._has_truth_values else self._of(answer)
-            )
-        return self._of(answer) if self.has_options or isinstance(answer, Real) else None
+            return int(answer) if len(self) == 2 else None
+        return self._of(answer) if isinstance(answer, Real) else None
 
     def code(self, answer: object, item: object, error: ErrorType) -> int:
         """Return what `find` does, or raise an error that says what the item takes."""
@@ -82,10 +82,6 @@ class Scale:
     @cached_property
     def _codes(self) -> dict[str, int]:
         return {str(label).casefold(): code for code, label in enumerate(self.labels)}
-
-    @property
-    def _has_truth_values(self) -> bool:
-        return "true" in self._codes or "false" in self._codes
 
     def __len__(self) -> int:
         return len(self.listed)

@@ -98,9 +98,12 @@ class Around:
         return self.levels.summing(self.posterior)
 
     def shifts(self) -> list[Floats]:
-        """Return, for each code, E P − P at the reference, as tests by items. They sum to 0."""
-        later = [self.mean(gap) for gap in self.gap(self.levels.chances[1:])]
-        return [-sum(later[1:], later[0]), *later]
+        """Return, for each code, E P − P at the reference, as tests by items."""
+        gaps = self.gap(self.levels.chances)
+        if len(gaps) == 2:  # one product serves both
+            shift = self.mean(gaps[1])
+            return [-shift, shift]
+        return [self.mean(gap) for gap in gaps]
 
     def divergence(self) -> Floats:
         """Return, by level, KL(P̂ ‖ P), where P̂ is the item's level at the reference."""

@@ -100,16 +100,17 @@ class Session:
 
         `correct` is another way to give right or wrong, for an item with two answers.
         """
-        given = response if correct is None else correct if response is None else None
-        if (given is True or given is False) and not self.bank.several:  # the usual case, quickly
-            self._close(item, int(given))
+        pending = self._require_pending(item)
+        if response is None and type(correct) is bool and not self.bank.several:
+            self._close(pending, int(correct))  # the usual cases, quickly
+        elif correct is None and type(response) is bool and not self.bank.several:
+            self._close(pending, int(response))
         else:
-            self._require_pending(item)
-            self._close(item, checked_answer(self.bank, item, response, correct))
+            self._close(pending, checked_answer(self.bank, item, response, correct))
 
     def skip(self, item: object) -> None:
         """Pass over the pending item. It tells nothing, but counts toward the test's length."""
-        self._close(item, SKIPPED)
+        self._close(self._require_pending(item), SKIPPED)
 
     def diagnosis(self, certainty: float | None = None) -> Diagnosis:
         """Return the result so far.
@@ -335,8 +336,7 @@ class Session:
             raise SessionError(f"item {item!r} was not offered: {waiting}")
         return pending
 
-    def _close(self, item: object, answer: int) -> None:
-        pending = self._require_pending(item)
+    def _close(self, pending: str, answer: int) -> None:
         if pending not in self._pilot.members:
             self._test.record(self._places[pending], answer)
         self._pending, self._steps[pending] = None, answer

@@ -174,13 +174,22 @@ def _items_in_order(source: ItemBank, bank: ItemBank) -> Items:
         if missing := set(bank.items) - set(source.items):
             raise DataError(f"true_bank has no item {min(missing)!r}")
         source = source.subset(bank.items)
+    items = kernel_items(source)
+    if source is bank or not (source.several or bank.several):
+        return items
+    chances = items.chances.copy()
     for position in source.several.keys() | bank.several.keys():
-        if source.scale_at(position).labels != bank.scale_at(position).labels:
+        scale, true_scale = bank.scale_at(position), source.scale_at(position)
+        if (set(scale.listed), scale.key) != (set(true_scale.listed), true_scale.key):
             raise DataError(
-                f"item {bank.items[position]!r} takes {bank.scale_at(position)} in the bank, but "
-                f"{source.scale_at(position)} in true_bank; both need the same answers and key"
+                f"item {bank.items[position]!r} takes {scale} with the key {scale.key!r} in the "
+                f"bank, but {true_scale} with {true_scale.key!r} in true_bank; both need the same "
+                "answers and key"
             )
-    return kernel_items(source)
+        levels = slice(*items.offsets[position : position + 2])
+        order = [true_scale.labels.index(label) for label in scale.labels]
+        chances[: len(scale), levels] = items.chances[order, levels]
+    return items._replace(chances=chances)
 
 
 def _by_examinee(values: Any, given: Any, examinees: Any, name: str) -> Any:

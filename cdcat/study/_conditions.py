@@ -6,7 +6,7 @@ import dataclasses
 import itertools
 import math
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, MutableMapping
 from functools import partial
 from inspect import Parameter, signature
 from typing import Any, NamedTuple
@@ -180,6 +180,17 @@ def as_grid(given: Any, group: str, checked: Callable[[Any], Any]) -> Grid:
     if not conditions:
         raise DesignError(f"{group} is empty; a study needs at least one")
     return Grid(conditions, group)
+
+
+def with_auto_named(designs: Grid, labels: Collection[str]) -> Grid:
+    """Call the default index "auto" in these conditions, since it was not GDI on every bank."""
+    conditions = []
+    for label, one in designs.conditions.items():
+        if label in labels:
+            label = re.sub("(^|, )gdi(?=,|$)", r"\1auto", label)
+            one = one._replace(fixed={**one.fixed, "index": "auto"})
+        conditions.append(one._replace(name=label))
+    return Grid(conditions, "designs")
 
 
 def default_name(value: Any) -> str:

@@ -17,7 +17,6 @@ import numpy as np
 from cdcat._bank.bank import ItemBank
 from cdcat._design.design import Design
 from cdcat._util.options import LARGEST_COUNT, shown
-from cdcat.errors import DesignError
 from cdcat.indices import GDI, Auto
 from cdcat.parts import Exposure, Index
 
@@ -79,12 +78,8 @@ def labelled_index(design: Design) -> Any:
     return GDI.name if design.index == Auto.name else design.index
 
 
-def require_true_label(design: Design, bank: ItemBank) -> None:
-    if design.index == Auto.name and (used := Auto.chosen_for(bank).name) != GDI.name:
-        raise DesignError(
-            "this bank has items with more than two answers, and a study labels its rows by "
-            f"index: name one in the design, such as index={used!r}"
-        )
+def is_not_as_labelled(design: Design, bank: ItemBank) -> bool:
+    return design.index == Auto.name and not isinstance(Auto.chosen_for(bank), GDI)
 
 
 def level_of(value: Any) -> Level:

@@ -26,11 +26,11 @@ from cdcat._util.options import as_label, one_of, shown, true_or_false, whole_nu
 from cdcat._version import __version__
 from cdcat.errors import BankError, DataError, DesignError, located
 from cdcat.study._cells import CELLS_FILE, Cell, Outcome, SavedCells, Setting, saved_cells
-from cdcat.study._conditions import as_grid, require_few_cells
+from cdcat.study._conditions import as_grid, require_few_cells, with_auto_named
 from cdcat.study._details import DETAILS, Average
 from cdcat.study._digest import Digest, design_digest, score_digest
 from cdcat.study._execute import Job, executing, outcomes
-from cdcat.study._labels import describe, require_true_label
+from cdcat.study._labels import describe, is_not_as_labelled
 from cdcat.study._population import DEFAULT_EXAMINEES, Population, plain
 from cdcat.study._result import (
     REPORT_FILE,
@@ -142,13 +142,20 @@ class Study:
             pool, n_workers = stack.enter_context(executing(executor, workers, own))
             saved = None if out is None else stack.enter_context(saved_cells(self._folder(out)))
             save = saved.put if saved else lambda key, outcome: None
-            finished: Any = outcomes(self._jobs(seeds, digests, saved), pool, n_workers, save)
+            misnamed: set[str] = set()
+            finished: Any = outcomes(
+                self._jobs(seeds, digests, saved, misnamed), pool, n_workers, save
+            )
             stack.enter_context(closing(finished))
             if progress:
                 bar = tqdm(finished, total=self.n_cells, unit="cell", delay=1, leave=False)
                 finished = stack.enter_context(bar)
-            groups = {"bank": self.banks, "population": self.populations, "design": self.designs}
-            result = assembled(record, groups, seeds, *self._tallied(finished))
+            tallied, designs = self._tallied(finished), self.designs
+            if misnamed:
+                designs = with_auto_named(designs, misnamed)
+                record["designs"] = dict(zip(designs, record["designs"].values(), strict=True))
+            groups = {"bank": self.banks, "population": self.populations, "design": designs}
+            result = assembled(record, groups, seeds, *tallied)
             if out is not None:
                 result.save(out)
         return result
@@ -172,18 +179,25 @@ class Study:
         return Seeds(*(state >> 16).tolist())  # few enough digits for a spreadsheet
 
     def _jobs(
-        self, seeds: list[Seeds], digests: dict[str, Digest], saved: SavedCells | None
+        self,
+        seeds: list[Seeds],
+        digests: dict[str, Digest],
+        saved: SavedCells | None,
+        misnamed: set[str],
     ) -> Iterator[Job]:
-        """Yield one whole replication after another, so that a faulty condition shows early."""
+        """Yield one whole replication after another, so that a faulty condition shows early.
+
+        Add to `misnamed` the designs whose default index turns out not to be GDI.
+        """
         for place, setting, identity in self._settings(seeds, identified=bool(saved)):
             for label, design in self.designs.items():
                 cell = Cell(f"{place}, design {label!r}", setting, design, self.details)
-                with located(cell.name):
-                    require_true_label(design, setting.bank)
+                if is_mi := is_not_as_labelled(design, setting.bank):
+                    misnamed.add(label)
                 if saved is None:
                     yield cell, ""
                     continue
-                text = identity + digests[label].text
+                text = identity + digests[label].text + ("mi" if is_mi else "")
                 if design.own_code and not isinstance(design.index, str):
                     with located(cell.name):
                         text += score_digest(design.index, setting.bank)

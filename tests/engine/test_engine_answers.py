@@ -172,6 +172,49 @@ def test_the_default_index_is_mi_here_and_gdi_on_binary_banks():
             Session.from_json(saved, bank, design=Design(max_items=6, index=other))
 
 
-def test_a_study_does_not_call_that_default_gdi():
-    with pytest.raises(cdcat.DesignError, match="such as index='mi'"):
-        cdcat.Study(BANK, Design(max_items=3), 5, replications=1).run(workers=1, progress=False)
+def test_a_study_does_not_call_that_default_gdi(tmp_path):
+    def summary(bank, *indices):
+        designs = [Design(max_items=3, index=index) for index in indices]
+        study = cdcat.Study(bank, designs, 200, replications=1)
+        return study.run(tmp_path, workers=1, progress=False).summary()
+
+    gdi, both = summary(BANK, "gdi"), summary(BANK, "auto", "mi")
+    assert list(both["design"]) == ["auto, max_items=3", "mi, max_items=3"]
+    assert list(both["index"]) == ["auto", "mi"]
+    assert both["chi2"][0] == both["chi2"][1] != gdi["chi2"][0]
+    assert list(summary(BANK.right_or_wrong(), "auto", "mi")["index"]) == ["gdi", "mi"]
+
+
+@pytest.mark.parametrize("index", INDICES)
+def test_chances_of_exactly_0_and_1_are_scored(on_both_backends, index):
+    table = pd.DataFrame({"0": [0, 0.25, 0.25, 0.25, 0.25], "1": [0, 0, 0, 0, 1]})
+    bank = ItemBank.from_distributions([[1], [1]], [table, table[::-1].reset_index(drop=True)])
+    compiled, fallback = on_both_backends(lambda: cdcat.item_scores(bank, [0.5, 0.5], index))
+    np.testing.assert_allclose(compiled, fallback, rtol=1e-7)
+    if index == "mi":
+        assert compiled[0] == pytest.approx(float(naive.entropy([1 / 8] * 3 + [5 / 8])) - np.log(2))
+
+
+def test_true_and_false_never_stand_for_an_option_of_another_name():
+    def chosen(options, *response, **keywords):
+        table = pd.DataFrame({"0": [0.7, 0.3], "1": [0.1, 0.9]}, options)
+        bank = ItemBank.from_distributions([[1]], [table], {"item1": options[1]})
+        session = Session(bank, Design(max_items=1))
+        session.answer(session.next_item(), *response, **keywords)
+        return session.history()[0].answer
+
+    assert chosen(["True", "False"], True) == "True"
+    assert chosen(["T", "F"], correct=True) == "F"
+    with pytest.raises(SessionError, match="must be one of 'T', 'F'"):
+        chosen(["T", "F"], True)
+
+
+def test_a_true_bank_may_list_its_options_in_another_order():
+    tables = {item: BANK.distribution(item)[::-1] for item in BANK.items}
+    keys = {item: key for item in BANK.items if isinstance(key := BANK.answers(item)[-1], str)}
+    turned = ItemBank.from_distributions(BANK.q, tables, keys, items=BANK.items)
+    own, other = (
+        cdcat.simulate(BANK, Design(max_items=6), 50, seed=1, true_bank=bank).responses()
+        for bank in (BANK, turned)
+    )
+    pd.testing.assert_frame_equal(own, other)

@@ -222,7 +222,7 @@ def test_another_file_is_neither_loaded_nor_overwritten(tmp_path, text, message)
 
 def test_a_study_of_partial_credit_and_options_runs_from_a_file(toml, tmp_path):
     banks = f"{BANK}n_answers = 3\nstep_model = 'acdm'\nvary.model = ['sequential', 'mcdina']\n"
-    path = toml(f"replications = 2\n{banks}[populations]\nexaminees = 50\n{DESIGN}index = 'mi'")
+    path = toml(f"replications = 2\n{banks}[populations]\nexaminees = 50\n{DESIGN}")
     result = Study.from_toml(path).run(workers=1, progress=False)
     cells = result.replications()
     assert len(cells) == 4

@@ -66,7 +66,8 @@ def random_bank(
     max_required: items need 1 to this many attributes, equally often. The first items need one
         attribute each, so that the bank separates all profiles.
     density: instead, each item needs each attribute with this chance, and at least one.
-    n_answers: how many scores, counting 0, or how many options those two kinds of item have.
+    n_answers: how many scores, counting 0, or how many options those two kinds of item have,
+        from 2 to 26.
     step_model: the binary models of the steps.
     """
     rng = _generator(seed, "bank")

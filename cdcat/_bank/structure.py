@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cdcat._bank.answers import Item, Options, Steps
+from cdcat._bank.answers import Item, Options, Steps, Table
 from cdcat._bank.codes import RIGHT_OR_WRONG, Scale
 from cdcat._bank.layout import STRUCTURE_COLUMNS, Layout
 from cdcat._bank.profiles import Hierarchy, to_masks, to_matrix
@@ -88,11 +88,16 @@ def with_max_scores(
 
 
 def rows_of(item: Item) -> Rows:
-    """Return an item's rows. One that has neither steps nor coded options has a single row."""
+    """Return an item's rows. A table has all its attributes on each step, or on its key."""
     if isinstance(item, Steps):
         return Rows(item.scale, tuple(step.required for step in item.steps))
     if isinstance(item, Options):
         return Rows(item.scale, item.coding)
+    if isinstance(item, Table):
+        scale = item.scale
+        if scale.has_options:
+            return Rows(scale, tuple(item.required * (one == scale.key) for one in scale.listed))
+        return Rows(scale, (item.required,) * (len(scale) - 1))
     return Rows(RIGHT_OR_WRONG, (item.required,))
 
 

@@ -131,6 +131,11 @@ def as_label(value: object, name: str, error: ErrorType = CdcatError) -> str:
     raise error(f"{name}: {shown(value)} is not a label")
 
 
+def number_text(value: object) -> str:
+    """Return a number as text. Tables hold the number 2 as 2.0 wherever a column has a gap."""
+    return "0" if value == 0 else str(value).removesuffix(".0")
+
+
 def unique_labels(values: object, name: str, error: ErrorType = CdcatError) -> tuple[str, ...]:
     """Return labels as text, refusing blanks and duplicates."""
     labels = tuple(as_label(value, name, error) for value in as_list(values, name, "labels", error))

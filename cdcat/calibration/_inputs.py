@@ -10,6 +10,7 @@ from cdcat._bank.answers import (
     Item,
     Options,
     Steps,
+    Table,
     cell_profiles,
     require_few_chances,
 )
@@ -87,20 +88,31 @@ def all_items(listed: Structure, fixed: ItemBank | None) -> Structure:
     if fixed is None:
         return listed
     q = dict(zip(fixed.items, fixed.q, strict=True))
-    rows = {
-        item: Rows(fixed.scale_at(position), rows_of(fixed.item_at(position)).masks)
-        for item, position in fixed.positions.items()
-    }
+    rows = {item: _held_rows(fixed.item_at(place)) for item, place in fixed.positions.items()}
     for item, row, own in zip(listed.layout.items, listed.layout.q, listed.rows, strict=True):
         if not np.array_equal(q.pop(item, row), row):
             raise BankError(f"item {item!r} needs other attributes in q than in the fixed bank")
         q[item] = row
         held = rows.setdefault(item, own)
-        masks_agree = held.masks == own.masks or len(held.masks) == 1
-        if len(own.masks) > 1 and not (held.scale == own.scale and masks_agree):
+        if len(own.masks) > 1 and not _agree(held, own):
             raise BankError(f"item {item!r} has other steps or options in q than in the fixed bank")
     layout = Layout(list(q.values()), q, listed.layout.attributes, listed.layout.space.hierarchy)
     return Structure(layout, tuple(rows[item] for item in q))
+
+
+def _held_rows(item: Item) -> Rows:
+    """A table has a single row, as it says nothing of its steps' or options' attributes."""
+    return Rows(item.scale, (item.required,)) if isinstance(item, Table) else rows_of(item)
+
+
+def _agree(held: Rows, listed: Rows) -> bool:
+    """Compare two descriptions of an item, which may list its options in different orders."""
+    first, second = held.scale, listed.scale
+    if first.key != second.key or set(first.listed) != set(second.listed):
+        return False
+    if len(held.masks) > 1 and first.has_options:
+        return tuple(held.masks[first.listed.index(one)] for one in second.listed) == listed.masks
+    return len(held.masks) == 1 or held.masks == listed.masks
 
 
 def item_models(

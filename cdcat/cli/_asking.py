@@ -9,9 +9,9 @@ from cdcat._util.options import some
 from cdcat.cli._output import printable
 from cdcat.errors import BankError
 from cdcat.files._scoring import comparable, plain_number
+from cdcat.files._steps import BETWEEN_STEPS
 
 SKIP = "?"
-BETWEEN_STEPS = ";"
 
 
 @dataclass(frozen=True)

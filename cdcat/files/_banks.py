@@ -143,6 +143,7 @@ def _table_bank(
     if keys.intersection(GUESS_NAMES) and keys.intersection(SLIP_NAMES):
         if parts := _take_parts(columns, ("step",), q):
             return _steps_bank(parts, columns, q, model, names, options, notes)
+        _steps.drop_unused_marks(columns, names)
         return _guess_slip_bank(columns, q, model, names, options)
     if sum(is_profile(column.name) for column in columns) > 1:
         _refuse_numbered_pair(columns, model, is_named=names is not None or q is not None)

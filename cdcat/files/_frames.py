@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cdcat._util.labelled import as_pandas, axis_labels
-from cdcat._util.options import as_label
+from cdcat._util.options import as_label, number_text
 from cdcat.errors import DataError
 from cdcat.files._cells import label
 from cdcat.files._columns import Column, narrowed
@@ -51,8 +51,8 @@ def column_of(cells: pd.Series | pd.Index, name: str, lines: Any) -> Column:
 
 def as_text(value: object) -> str:
     """Return a value as a file would hold it."""
-    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
-        return str(int(value))
+    if isinstance(value, float) and abs(value) < 2**53:
+        return number_text(value)
     if isinstance(value, list | set | np.ndarray):
         return f"[{', '.join(map(as_text, np.ravel(np.array(value, dtype=object)).tolist()))}]"
     return as_label(value, "a cell", DataError)

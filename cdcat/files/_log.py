@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -24,11 +24,12 @@ from cdcat.files._roles import (
     NAME_THE_LOG,
     ORDER_NAMES,
     RAW_NAMES,
+    RIGHT_OR_WRONG_NAMES,
     SCORED_NAMES,
     Roles,
     identities,
 )
-from cdcat.files._scoring import Key, not_a_response
+from cdcat.files._scoring import AS_BINARY, Key, not_a_response
 from cdcat.files._table import Table
 
 if TYPE_CHECKING:
@@ -76,7 +77,10 @@ def read_log(table: Table, roles: Roles, item: int, request: Request) -> Record:
     items, labels = _items(columns[item], request)
     key = key or request.outside_key(labels)
     scales = request.scales_of(labels)
-    scores = _scores(columns[answer], items, labels, scales, key, request)
+    own = own_scales(labels, scales)
+    if own and roles.keys[answer] in RIGHT_OR_WRONG_NAMES:
+        _refuse_right_or_wrong(columns[answer], items, labels, own)
+    scores = _scores(columns[answer], items, labels, own, key, request)
     if scores.max() == OTHER:
         row = int(scores.argmax())
         place = f"row {columns[answer].lines[row]}, examinee {str(ids[rows[row]])!r}"
@@ -98,10 +102,9 @@ def read_log(table: Table, roles: Roles, item: int, request: Request) -> Record:
         ]
         entries = Log.pack(rows[given], items[given], scores[given])
         request.notes.add(f"{n_repeats:,} repeated answer(s) are left out")
-    choices, own = {}, own_scales(labels, scales)
+    choices = {}
     if key is not None:
         choices = _choices(rows[given], items[given], labels, columns[answer].only(given), key)
-        choices = {item: chosen for item, chosen in choices.items() if item not in own}
     log = Log(entries, len(ids), len(labels))
     return Record(ids, labels, log, has_item_order=False, choices=choices, scales=own)
 
@@ -149,6 +152,19 @@ def _require_agreement(answer: Column, rival: Column) -> None:
         )
 
 
+def _refuse_right_or_wrong(
+    answer: Column, items: Codes, labels: Sequence[str], own: Mapping[str, Scale]
+) -> None:
+    """A 1 for "right" must not pass for the first of several points."""
+    answered = (labels[item] for item in np.unique(items[answer.flags != MISSING]).tolist())
+    if OTHER not in answer.flags and (several := [item for item in answered if item in own]):
+        raise DataError(
+            f"column {answer.name!r} says right or wrong, but item {some(several)} takes scores or "
+            f"options. If these are such answers, pass columns={{'answer': {answer.name!r}}}; if "
+            f"not, {AS_BINARY}"
+        )
+
+
 def _require_people(column: Column, ids: pd.Index) -> None:
     is_row_key = column.key == "id" and len(ids) == len(column) > 1
     if is_row_key or (column.key == "subject" and len(ids) == 1):
@@ -183,24 +199,23 @@ def _scores(
     column: Column,
     items: Codes,
     labels: Sequence[str],
-    scales: Sequence[Scale],
+    own: Mapping[str, Scale],
     key: Key | None,
     request: Request,
 ) -> NDArray[np.uint8]:
     import pandas as pd
 
-    scoring, own = request.scoring, own_scales(labels, scales)
+    scoring = request.scoring
     if key is None and not own:
         return column.coded(scoring.scored)
     if key is not None:
-        for item, scale in own.items():
-            key.require_agreement(item, scale)
+        key.leave_out(own)
         if unkeyed := [item for item in labels if item not in key.choices and item not in own]:
             raise DataError(f"the key has no entry for item {some(unkeyed)}")
 
     def meaning(item: int, text: int) -> int:
         if key is None or labels[item] in own:
-            return scoring.on_scale(column.texts[text], scales[item])
+            return request.answer(column.texts[text], own.get(labels[item], RIGHT_OR_WRONG))
         return scoring.chosen(column.texts[text], key.choices[labels[item]], key.are_letters)
 
     codes, pairs = pd.factorize(items.astype(np.int64) * len(column.texts) + column.codes)

@@ -41,7 +41,9 @@ def _joined_q(bank: ItemBank, q: Any) -> Any:
         agrees = rows.scale == item.scale if isinstance(item, Table) else rows == rows_of(item)
         if len(rows.masks) > 1 and not agrees:
             name = bank.items[position]
-            raise BankError(f"q and the file differ on the steps or options of {name!r}")
+            raise BankError(
+                f"q and the file differ on the steps or options of {name!r}, or on their order"
+            )
     return layout.q
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cdcat._bank.codes import Scale
+from cdcat._bank.codes import RIGHT_OR_WRONG, Scale
 from cdcat._bank.layout import STRUCTURE_COLUMNS
 from cdcat._bank.metadata import Value
 from cdcat._bank.profiles import MAX_ATTRIBUTES
@@ -93,6 +93,7 @@ def load_q(source: Source, attributes: Iterable[object] | None = None) -> pd.Dat
         scores = take(columns, ["maxscore"])
         if (parts := _steps.take_parts(ids, columns)) is not None:
             return _from_parts(parts, columns, names, scores, source.notes)
+        _steps.drop_unused_marks(columns, names)
         has_repeats = ids is not None and len(set(ids.labels())) < len(ids)
         skills = _skills.skill_column(columns, has_repeats)
         if skills is not None and not _are_columns(names, columns):
@@ -112,6 +113,8 @@ def as_q(source: Source, names: Sequence[str] | None = None) -> Any:
         is_read = METADATA in table.attrs and has_structure(table)
         if _needs_reading(table[attribute_names(table)] if is_read else table):
             return load_q(source.beside(table), names)
+        if is_read and set(scales_of(table).values()) == {RIGHT_OR_WRONG}:
+            table = table[attribute_names(table)]  # the binary items of a larger Q-matrix
     return indexed(table, "q")
 
 

@@ -52,6 +52,9 @@ class Grid:
     def per_item(self) -> NDArray[np.intp]:
         return np.count_nonzero(self.cells != MISSING, axis=0)
 
+    def highest(self) -> NDArray[np.uint8]:
+        return np.asarray(self.cells.max(axis=0, where=self.cells != MISSING, initial=0))
+
     def taken(self, sources: NDArray[np.intp]) -> Grid:
         """Return the items at these positions; -1 is one that nobody answered."""
         require_cells(len(self.cells), len(sources))
@@ -90,6 +93,11 @@ class Log:
 
     def per_item(self) -> NDArray[np.intp]:
         return np.bincount(self._items(), minlength=self.n_items)
+
+    def highest(self) -> NDArray[np.uint8]:
+        highest = np.zeros(self.n_items, dtype=np.uint8)
+        np.maximum.at(highest, self._items(), self._codes())
+        return highest
 
     def taken(self, sources: NDArray[np.intp]) -> Log:
         renamed = np.full(self.n_items, -1, dtype=np.int32)

@@ -13,9 +13,10 @@ from cdcat._util.disk import as_path, is_path
 from cdcat._util.options import one_of, shown, some, unique_labels
 from cdcat.errors import DataError
 from cdcat.files._attempts import ATTEMPTS
-from cdcat.files._cells import label, respelled
+from cdcat.files._cells import MISSING, ZERO, label, respelled
 from cdcat.files._columns import Column
 from cdcat.files._frames import as_text
+from cdcat.files._notes import Note
 from cdcat.files._roles import checked_roles
 from cdcat.files._scoring import Key, Scoring, given_key
 from cdcat.files._source import Source
@@ -41,7 +42,7 @@ class Request:
             raise DataError("items must name at least one item")
         self.columns = checked_roles(columns)
         self.scoring = Scoring(codes)
-        self._use(_checked_scales(scales))
+        self._use(scales or {})
         self.attempt = None if attempt is None else one_of(attempt, "attempt", ATTEMPTS, DataError)
         self.key = key
         self._key_source = source.beside(key)
@@ -70,6 +71,15 @@ class Request:
     def meaning(self, cell: str) -> int:
         """Return what a cell means to some item, which is OTHER only if no item takes it."""
         return min(self.scoring.on_scale(cell, scale) for scale in self._distinct_scales)
+
+    def answer(self, cell: str, scale: Scale) -> int:
+        """Return what a cell means to one item, with a note if a wrong answer is lost on it."""
+        code = self.scoring.on_scale(cell, scale)
+        if code == MISSING and self.scoring.code_of(cell) == ZERO:
+            text = f"{label(cell)!r} is no option, so on items with options it counts as not given"
+            if Note(text, True) not in self.notes:
+                self.notes.add(text, True)
+        return code
 
     def is_key_row(self, cell: str) -> bool:
         return self.key_row is not None and label(cell).casefold() == self.key_row.casefold()
@@ -102,13 +112,3 @@ class Request:
 
     def _key_is_file(self) -> bool:
         return isinstance(self.key, str) and bool(self.key) and os.path.exists(as_path(self.key))
-
-
-def _checked_scales(scales: object) -> Scales:
-    if scales is None:
-        return {}
-    if not isinstance(scales, Mapping) or not all(isinstance(s, Scale) for s in scales.values()):
-        raise DataError(
-            f"scales must map item IDs to what bank.scale_at gives, not {shown(scales)}"
-        )
-    return scales

@@ -27,7 +27,7 @@ from cdcat.files._q import (
 )
 from cdcat.files._record import ORDERED, Record, for_items, own_scales
 from cdcat.files._request import Request, Scales
-from cdcat.files._review import unchosen_keys
+from cdcat.files._review import unchosen_keys, unreached_scores
 from cdcat.files._roles import EXAMINEE_NAMES, LOGGED_ITEM_NAMES, NAME_THE_LOG, Roles
 from cdcat.files._source import Sheet, Source
 from cdcat.files._table import Table
@@ -101,10 +101,9 @@ def read_record(
     attempt: str | None = None,
     encoding: str | None = None,
     sheet: Sheet = None,
-    scales: Scales | None = None,
 ) -> Record:
     """Read what `read_responses` does, but keep a log sparse, for `calibrate` and `replay`."""
-    request = Request(Source(source, sheet, encoding), items, columns, key, codes, attempt, scales)
+    request = Request(Source(source, sheet, encoding), items, columns, key, codes, attempt)
     record = load_record(for_q(request, q))
     request.notes.warn(are_listed=True)
     return record
@@ -181,9 +180,9 @@ def load_record(request: Request) -> Record:
             record = replace(
                 record, scales=own_scales(record.items, request.scales_of(record.items))
             )
-        unchosen = unchosen_keys(record)
+        doubts = unchosen_keys(record) + unreached_scores(record)
     record = replace(record, left_out=[note.text for note in request.notes[n_earlier:]])
-    for text in unchosen:
+    for text in doubts:
         request.notes.add(text, True)
     return record
 
@@ -193,9 +192,11 @@ def _require_same_scales(record: Record, request: Request) -> None:
     pairs = zip(record.listed_scales(), request.scales_of(record.items), strict=True)
     for position, (found, wanted) in enumerate(pairs):
         if found != wanted and record.answers.per_item()[position]:
+            is_reordered = found.key == wanted.key and set(found.listed) == set(wanted.listed)
+            advice = "; read them with the options in the same order" if is_reordered else ""
             raise DataError(
                 f"the answer to item {record.items[position]!r} must be {wanted}, with "
-                f"{wanted.key!r} for full credit, but these responses were read as {found}"
+                f"{wanted.key!r} for full credit, but these responses were read as {found}{advice}"
             )
 
 

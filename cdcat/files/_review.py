@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 from cdcat._util.options import some
 from cdcat.errors import DataError
 from cdcat.files._record import Choices, Record, Sparse
-from cdcat.files._scoring import comparable
+from cdcat.files._scoring import AS_BINARY, comparable
 
 FEWEST_CHOOSERS = 5
 FEWEST_ANSWERS = 20
+ANSWERS_PER_SCORE = 10  # with fewer, a top score may well be absent by chance
 CLEAR_GAP = 2.5  # standard errors
 
 
@@ -60,6 +61,29 @@ def unchosen_keys(record: Record) -> list[str]:
     return [f"nobody chose the key of {some((item for item, _ in unchosen), 20)}; {example}"]
 
 
+def unreached_scores(record: Record) -> list[str]:
+    """Return a warning of the items on which nobody has full credit, though many answered."""
+    if all(scale.has_options for scale in record.scales.values()):
+        return []
+    counts, highest = record.answers.per_item().tolist(), record.answers.highest().tolist()
+    short = [
+        (item, scale, best)
+        for item, scale, count, best in zip(
+            record.items, record.listed_scales(), counts, highest, strict=True
+        )
+        if item in record.scales and not scale.has_options and best < len(scale) - 1
+        if count >= max(ANSWERS_PER_SCORE * (best + 1), FEWEST_ANSWERS)
+    ]
+    if not short:
+        return []
+    item, scale, best = short[0]
+    advice = f". If these answers are right or wrong, {AS_BINARY}" if best == 1 else ""
+    return [
+        f"nobody has the top score of {some((item for item, _, _ in short), 20)}; the best on "
+        f"{item!r} is {best} of {scale.key}{advice}"
+    ]
+
+
 def doubts(record: Record) -> list[str]:
     """Name the items on which the examinees who did best elsewhere avoid the key."""
     answers = record.answers.sparse()
@@ -82,7 +106,7 @@ def doubts(record: Record) -> list[str]:
             picks, key = _picks(choices, right[own]), "1" if choices is None else choices.key
         is_scored = choices is None and not scale.has_options
         found += [f"{item}: {text}" for text in _findings(picks, key, rest[own], is_scored)]
-    return found + unchosen_keys(record)
+    return found + unchosen_keys(record) + unreached_scores(record)
 
 
 def _picks(choices: Choices | None, right: NDArray[np.bool_]) -> NDArray[np.str_]:

@@ -32,7 +32,8 @@ EXAMINEE_NAMES = (
     *("name", "subject"),
 )
 LOGGED_ITEM_NAMES = ("item", "itemid", "itemname", "itemcode", "items", "questionid", "question")
-SCORED_NAMES = ("correct", "iscorrect", "score")
+RIGHT_OR_WRONG_NAMES = ("correct", "iscorrect")
+SCORED_NAMES = (*RIGHT_OR_WRONG_NAMES, "score")
 RAW_NAMES = ("answer", "response", "resp", "value", "choice")
 ORDER_NAMES = (
     *("attempt", "attemptnumber", "orderid", "timestamp", "datetime", "startedon", "started"),

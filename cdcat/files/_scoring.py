@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property, lru_cache
 from numbers import Real
 from typing import Any
 
@@ -33,6 +34,7 @@ from cdcat.files._table import columns_of
 
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")  # 1,000, unlike 0,125
 _MAY_BE_KEYS = ("None", "none", "NONE", "Na")  # though they are also words for a missing value
+AS_BINARY = "give each item one row in the Q-matrix, or use bank.right_or_wrong()"
 MOST_MARKS = 3  # where the keys are letters, a cell with more letters is a word or a phrase
 
 
@@ -49,6 +51,19 @@ def plain_number(text: str) -> float | None:
     return value if any(map(str.isdigit, text)) and "%" not in text else None
 
 
+def own_answer(cell: str, scale: Scale) -> int | None:
+    """Return the code of the score or option in a cell. A number may be spelled in any way."""
+    code = scale.find(label(cell))
+    if code is None and _spellings(scale).count(text := comparable(cell)) == 1:
+        return _spellings(scale).index(text)
+    return code
+
+
+@lru_cache(maxsize=2**12)
+def _spellings(scale: Scale) -> list[str]:
+    return [comparable(str(answer)) for answer in scale.labels]
+
+
 class Scoring:
     """Turns a cell into the code of an answer, MISSING, or OTHER if nothing says what it means."""
 
@@ -61,6 +76,10 @@ class Scoring:
             if self._codes.setdefault(comparable(as_text(cell)), meaning) != meaning:
                 raise DataError(f"codes gives {shown(cell)} two meanings")
 
+    def code_of(self, cell: str) -> int | None:
+        """Return the meaning that the user gave a cell, if any."""
+        return self._codes.get(comparable(cell))
+
     def scored(self, cell: str) -> int:
         """Return the meaning of a cell that is already right or wrong."""
         return self._codes.get(comparable(cell), flag(cell)) if self._codes else flag(cell)
@@ -69,14 +88,15 @@ class Scoring:
         """Return the meaning of a score or an option."""
         if scale == RIGHT_OR_WRONG:
             return self.scored(cell)
-        meaning = self._codes.get(comparable(cell))
+        own, meaning = own_answer(cell, scale), self.code_of(cell)
         if meaning is None:
-            found = (scale.find(label(cell)), scale.find(number(cell)))
-            otherwise = MISSING if flag(cell) == MISSING else OTHER
-            return next((code for code in found if code is not None), otherwise)
-        # "Wrong" names no option, and "right" could be one point or all of them.
-        is_clear = meaning == MISSING or (meaning == ZERO and not scale.has_options)
-        return meaning if is_clear or len(scale) == 2 else OTHER
+            return own if own is not None else MISSING if flag(cell) == MISSING else OTHER
+        if own is not None:
+            # Only the key makes an option right or wrong, but any other code is a second reading.
+            return own if meaning == own or (scale.has_options and meaning != MISSING) else OTHER
+        if meaning == ONE:  # that could be one point or all of them
+            return OTHER
+        return MISSING if scale.has_options else meaning  # "wrong" names no option
 
     def chosen(self, cell: str, key: str, are_letters: bool) -> int:
         """Return the meaning of a raw choice. Among letters, a 9 or a * is a code, not a choice."""
@@ -104,8 +124,12 @@ def _meaning_of_code(cell: object, value: Any) -> int:
 
 def not_a_response(place: str, cell: str, is_keyed: bool, scale: Scale) -> DataError:
     if scale != RIGHT_OR_WRONG:
-        meanings = "None" if scale.has_options else "0 or None"
-        advice = f"an answer is {scale}, or blank. With codes=, other values can mean {meanings}"
+        if own_answer(cell, scale) is not None:
+            return DataError(
+                f"{place}: {cell[:40]!r} is one of the item's own answers, and codes= gives it "
+                "another meaning; drop that code, and change the cells that it was meant for"
+            )
+        advice = f"an answer is {scale}, or blank. With codes=, other values can mean 0 or None"
     elif is_keyed:
         advice = "say with codes= whether it is a wrong choice or no answer, or remove any headings"
     elif number(cell) is not None:
@@ -138,16 +162,20 @@ class Key:
                 f"the key is for {some(self.choices) or 'no item'}, but the responses have "
                 f"{some(labels)}"
             )
-        self.are_letters = all(len(key) == 1 and key.isalpha() for key in self.choices.values())
 
-    def require_agreement(self, item: str, scale: Scale) -> None:
+    @cached_property
+    def are_letters(self) -> bool:
+        return all(len(key) == 1 and key.isalpha() for key in self.choices.values())
+
+    def leave_out(self, scales: Mapping[str, Scale]) -> None:
         """An item with a scale of its own is read by that, so a key can only repeat it."""
-        choice = self.choices.get(item)
-        if choice is not None and not (scale.has_options and scale.find(choice) == len(scale) - 1):
-            raise DataError(
-                f"the key of item {item!r} is {choice.upper()!r}, but its answer is {scale}, and "
-                f"full credit is {scale.key!r}"
-            )
+        for item, scale in scales.items():
+            choice = self.choices.pop(item, None)
+            if choice is not None and choice != _spellings(scale)[-1]:
+                raise DataError(
+                    f"the key of item {item!r} is {choice.upper()!r}, but its answer is {scale}, "
+                    f"and full credit is {scale.key!r}"
+                )
 
     def unused(self, labels: Collection[str]) -> list[str]:
         known = set(labels)

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
@@ -17,7 +16,19 @@ from cdcat._bank.metadata import Value
 from cdcat._util.options import some
 from cdcat.errors import DataError, LimitError
 from cdcat.files import _attributes, _skills
-from cdcat.files._cells import BLANKS, MISSING, ONE, OTHER, entry, flag, label, number, trimmed
+from cdcat.files._cells import (
+    BLANKS,
+    MISSING,
+    ONE,
+    OTHER,
+    ZERO,
+    entry,
+    flag,
+    keyword,
+    label,
+    number,
+    trimmed,
+)
 from cdcat.files._columns import CATEGORY_ROW, Column, take
 from cdcat.files._frames import as_text
 from cdcat.files._notes import Notes
@@ -30,6 +41,7 @@ CATEGORY = "cat"  # what R's GDINA calls a step, and the score that passing it g
 PART_NAMES = ("step", CATEGORY, "option")
 ANSWER = "answer"  # a column of both scores and options, as in `ItemBank.distribution`
 OPTION_TEXT = "optiontext"
+BETWEEN_STEPS = ";"  # in the key of an item that has several
 
 Described = dict[str, dict[str, Value]]  # column -> item ID -> value
 
@@ -57,14 +69,15 @@ class Parts:
         for item, rows in self.rows.items():
             cells, answers = _cells(self.options, rows), _cells(self.numbers, rows)
             is_either = self.numbers is not None and self.numbers.key == ANSWER
-            if is_either and any(isinstance(_as_number(cell), str) for cell in answers):
+            if is_either and any(isinstance(_part_number(cell), str) for cell in answers):
                 cells = answers
             if any(flag(cell) != MISSING for cell in cells):
-                listed[item] = _whole(cells)
+                listed[item] = cells
         return listed
 
     def answers(self, item: str) -> list[str]:
-        return self.listed.get(item) or _whole(_cells(self.numbers, self.rows[item]))
+        scores = map(_part_number, _cells(self.numbers, self.rows[item]))
+        return self.listed.get(item) or list(map(as_text, scores))
 
     def right_options(self, optional: Collection[str] = ()) -> dict[str, str]:
         """Return the key of each item with options, but for `optional` ones that have no mark."""
@@ -81,7 +94,7 @@ class Parts:
 
         marks = np.full((len(self.items), 3), None, dtype=object)
         if self.numbers is not None:
-            marks[:, 0] = self.numbers.each(list(map(_as_number, self.numbers.texts)))
+            marks[:, 0] = self.numbers.each(list(map(_part_number, self.numbers.texts)))
         for item, key in self.right_options().items():
             rows, options = self.rows[item], self.listed[item]
             marks[rows, 1] = options
@@ -113,9 +126,12 @@ class Parts:
         for item, rows in self.rows.items():
             steps = [number(cell) or 0 for cell in _cells(self.numbers, rows)]
             keys = [key for _, key in sorted(zip(steps, _cells(self.keys, rows), strict=True))]
-            filled = set(keys).difference(BLANKS)
+            filled = [key for key in keys if key not in BLANKS]
             if filled and item not in self.listed:
-                answers[item] = ";".join(keys) if len(filled) > 1 else filled.pop()
+                # A key is the whole item's if it is alone, already joined, or beside a score of 0.
+                is_whole = len(filled) == 1 or BETWEEN_STEPS in filled[0] or 0 in steps
+                is_whole &= len(set(filled)) == 1
+                answers[item] = filled[0] if is_whole else BETWEEN_STEPS.join(keys)
         return answers
 
     def _option_texts(self, texts: Column) -> Described:
@@ -147,7 +163,30 @@ def take_parts(
         if item in BLANKS and not (row and is_part):
             raise ids.error(row, "a label")
     items: list[str] = list(accumulate(labels, lambda above, own: above if own in BLANKS else own))
+    options = None if options is None else _as_typed(options)
     return Parts(items, numbers, options, take(columns, ["key"]))
+
+
+def drop_unused_marks(columns: list[Column], attributes: Sequence[str] | None) -> None:
+    """Remove the columns `step` and `option` from a table whose items have one row each."""
+    has_zeros = any(_attributes.is_binary(column) and ZERO in column.entries for column in columns)
+    marks = [column for column in columns if column.key in ("step", "option")]
+    for column in marks:
+        if column.key in map(keyword, attributes or ()):
+            continue
+        steps = [number(text) for text in column.texts]
+        if column.key == "step" and (odd := [step for step in steps if step not in (None, 0, 1)]):
+            raise DataError(
+                f"{column.error(column.first_row(steps.index(odd[0])), '1 or a blank')}. Give an "
+                "item a row for each of its steps, or rename the column: to 'max_score' if it "
+                "counts the steps"
+            )
+        # Among marks and blanks, a column with ones is an attribute.
+        unused = (MISSING, ONE) if has_zeros and column.key == "step" else (MISSING,)
+        if np.isin(column.flags, unused).all():
+            columns.remove(column)
+    if not set(marks).issubset(columns):
+        columns[:] = [one for one in columns if not (one.key == "key" and one.is_empty)]
 
 
 def categories(ids: Column | None) -> Parts | None:
@@ -188,12 +227,15 @@ def _cells(column: Column | None, rows: list[int]) -> list[str]:
     return ["" if column is None else label(column.cell(row)) for row in rows]
 
 
-def _whole(cells: list[str]) -> list[str]:
-    """Undo the 2.0 that pandas writes for 2 in a column that has gaps."""
-    return [re.sub(r"^(\d+)\.0$", r"\1", cell) for cell in cells]
+def _as_typed(options: Column) -> Column:
+    """Undo the 2.0 that pandas writes for 2 throughout a column of numbers that has gaps."""
+    filled = (label(text) for text in options.texts if flag(text) != MISSING)
+    if not all(text.endswith(".0") and number(text) is not None for text in filled):
+        return options
+    return replace(options, texts=[as_text(number(text)) for text in options.texts])
 
 
-def _as_number(cell: str) -> object:
+def _part_number(cell: str) -> object:
     """Odd text stays as it is, for the message about it."""
     value = number(cell)
     if value is None:

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cdcat._bank.codes import RIGHT_OR_WRONG, Scale
+from cdcat._bank.codes import MAX_ANSWERS, RIGHT_OR_WRONG, Scale
 from cdcat._util.options import some, suggestion, unique_labels
 from cdcat.errors import DataError, LimitError
 from cdcat.files import _record
@@ -38,6 +38,8 @@ from cdcat.files._totals import without_totals
 
 if TYPE_CHECKING:
     import pandas as pd
+
+MOST_SPELLINGS = 4 * MAX_ANSWERS  # a column with more distinct cells holds no item's answers
 
 
 @dataclass
@@ -115,6 +117,8 @@ def read_wide(table: Table, roles: Roles, request: Request) -> Record:
         candidates = {place: column.only(rows) for place, column in candidates.items()}
 
     scales = _scales(list(candidates.values()), table.has_header, request)
+    if key is not None:
+        key.leave_out(_record.own_scales(labels, scales))
     scored = [
         Scored(column, place, *_scores(column, name, scale, key, request), scale, examinees)
         for (place, column), name, scale in zip(candidates.items(), labels, scales, strict=True)
@@ -280,9 +284,7 @@ def _scores(
 ) -> tuple[NDArray[np.uint8], bool]:
     """Return the meaning of each cell, and whether the key gave it."""
     if scale != RIGHT_OR_WRONG:
-        if key is not None:
-            key.require_agreement(name, scale)
-        return column.coded(partial(request.scoring.on_scale, scale=scale)), False
+        return column.coded(partial(request.answer, scale=scale)), False
     if key is None or name not in key.choices:
         return column.coded(request.scoring.scored), False
     meaning = partial(request.scoring.chosen, key=key.choices[name], are_letters=key.are_letters)
@@ -320,14 +322,14 @@ def _named_items(columns: list[Scored], key: Key | None, request: Request) -> li
         wanted = tuple(names)
     if wanted is None:
         others = _descriptions(columns, key, request)
+        keys = set() if key is None else set(key.choices.values())
+        cells = (text for one in columns if one.name in others for text in one.column.texts)
+        may_be_item = bool(keys) and not keys.isdisjoint(map(comparable, cells))
     else:
-        others = _not_wanted(columns, wanted)
+        others, may_be_item = _not_wanted(columns, wanted, request)
     kept = Counter(names) - Counter(others)
     unique_labels([name for name in names if name in kept], "the responses' columns", DataError)
     if others:
-        keys = set(key.choices.values()) if key is not None and wanted is None else set()
-        cells = (text for one in columns if one.name in others for text in one.column.texts)
-        may_be_item = bool(keys) and not keys.isdisjoint(map(comparable, cells))
         request.notes.add(f"column {some(others, 20)} is left out", may_be_item)
     items = [scored for scored in columns if scored.name not in set(others)]
     unkeyed = [item.name for item in items if not item.is_keyed and item.scale == RIGHT_OR_WRONG]
@@ -372,8 +374,13 @@ def _descriptions(columns: list[Scored], key: Key | None, request: Request) -> l
     return [scored.name for scored in columns if is_description(scored)]
 
 
-def _not_wanted(columns: list[Scored], wanted: Sequence[str]) -> list[str]:
-    """Return the columns of other data. A few odd values must not pass an item off as one."""
+def _not_wanted(
+    columns: list[Scored], wanted: Sequence[str], request: Request
+) -> tuple[list[str], bool]:
+    """Return the columns of other data, and whether one of them holds only scores or options.
+
+    A few odd values must not pass an item off as other data.
+    """
     spelled = respelled([scored.name for scored in columns], wanted)
     known, found = set(wanted), Counter(spelled)
     absent = [item for item in wanted if item not in found]
@@ -384,12 +391,23 @@ def _not_wanted(columns: list[Scored], wanted: Sequence[str]) -> list[str]:
         for scored, name in zip(columns, spelled, strict=True)
         if name not in known and (not scored.is_valid or found[name] > 1)
     ]
+    scales = set(request.scales_of(absent or wanted)) - {RIGHT_OR_WRONG}
+    reread = [_reread(scored, scales, request) for scored in others]
     strays = [
         scored.name
-        for scored in others
+        for scored in reread
         if scored.n_answers > 4 * np.count_nonzero(scored.scores == OTHER)
         or (scored.n_answers and suggestion(scored.name, absent))
     ]
     if strays and absent:
         raise _record.stray_error(strays, absent)
-    return [scored.name for scored in others]
+    may_be_item = bool(scales) and any(one.is_valid and one.n_answers for one in reread)
+    return [scored.name for scored in others], may_be_item
+
+
+def _reread(scored: Scored, scales: set[Scale], request: Request) -> Scored:
+    """Return a column with each cell as an answer, if it is one on any of these scales too."""
+    if not scales or len(scored.column.texts) > MOST_SPELLINGS:
+        return scored
+    own = scored.column.coded(lambda cell: min(request.scoring.on_scale(cell, s) for s in scales))
+    return replace(scored, scores=np.minimum(scored.scores, own))

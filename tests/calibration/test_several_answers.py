@@ -21,7 +21,7 @@ from mixed_pilot import (
 )
 from pilots import answers_to, make_bank, q_of
 
-from cdcat import BankError, CdcatError, DataError, ItemBank, LimitError, calibrate
+from cdcat import BankError, CdcatError, CdcatWarning, DataError, ItemBank, LimitError, calibrate
 
 Q = mixed_q()
 PLAIN = {"monotone": False, "method": "ml", "starts": 0}
@@ -266,7 +266,8 @@ def test_fixed_items_of_every_kind_stay_as_they_are(fit, responses, listed):
 def test_a_step_that_nobody_tried_says_nothing_about_its_attribute(fit):
     old = fit.bank.subset(["B1", "B2", "S4"])
     responses = pilot(300)[["B1", "B2", "B4"]].assign(S4=0)
-    joined = calibrate(responses, [[1, 1, 0]], fixed=old, starts=0).bank
+    with pytest.warns(CdcatWarning, match="nobody has the top score of 'S4'"):
+        joined = calibrate(responses, [[1, 1, 0]], fixed=old, starts=0).bank
     odds = [bank.prior[1::2] / bank.prior[::2] for bank in (old, joined)]
     np.testing.assert_allclose(*odds)
 
@@ -334,6 +335,7 @@ def test_a_log_gives_the_fit_of_the_table_and_q_its_metadata(fit, responses, tmp
         ({}, {"max_scores": {"B1": 1.5}}, CdcatError, "max_scores of item 'B1'"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:nobody has the top score")
 def test_bad_input_is_refused(responses, cells, options, error, message):
     with pytest.raises(error, match=message):
         calibrate(responses.assign(**cells), Q, **options)

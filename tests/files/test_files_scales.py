@@ -6,7 +6,10 @@ import pytest
 
 from cdcat import DataError
 from cdcat._bank.codes import Scale
-from cdcat.files import read_record, write_csv
+from cdcat.files import write_csv
+from cdcat.files._request import Request
+from cdcat.files._responses import load_record
+from cdcat.files._source import Source
 
 ITEMS = ["right", "score", "choice"]
 SCALES = {
@@ -19,6 +22,10 @@ LOG = (
     "examinee,item,answer\n1,right,1\n1,score,2\n1,choice,b\n2,choice,none\n2,score,31\n"
     "2,right,0\n3,score,0\n3,choice,\n4,right,1\n4,choice,4\n"
 )
+
+
+def read_record(source, items, **options):
+    return load_record(Request(Source(source), items, **options))
 
 
 @pytest.fixture
@@ -76,7 +83,7 @@ def test_right_and_wrong_beside_the_scores_of_a_log_is_queried(read):
 def test_codes_may_not_invent_an_option(read):
     assert codes(read("right,score,choice\n*,*,?\n", codes={"*": 0, "?": None})) == [[0, 0, -1]]
     with pytest.raises(DataError, match=r"item 'choice': '\*' is not a response"):
-        read("right,score,choice\n*,*,*\n", codes={"*": 0})
+        read("right,score,choice\n*,1,*\n", codes={"*": 1})
 
 
 @pytest.mark.parametrize(

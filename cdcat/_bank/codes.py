@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cdcat._util.options import ErrorType, is_missing, shown, some
+from cdcat._util.options import ErrorType, is_missing, number_text, shown, some
 from cdcat.errors import BankError, LimitError
 
 NO_ANSWER = -1
@@ -122,7 +122,7 @@ def _as_text(label: object) -> str:
         return str(label) if abs(int(label)) < 2**63 else ""
     if not isinstance(label, Real) or is_missing(label):
         return ""
-    return "0" if label == 0 else str(label).removesuffix(".0")
+    return number_text(label)
 
 
 def _require_count(n_answers: int, item: str) -> None:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from cdcat._bank.bank import ItemBank
 from cdcat._bank.groups import item_groups
-from cdcat._bank.profiles import attribute_bits, expanded_profiles
+from cdcat._bank.profiles import ProfileSpace, attribute_bits, expanded_profiles
 from cdcat._ext.common import GENERAL, TILE, Ints, Plan
 
 EMPTY = -1  # the address of a row without mass
@@ -27,12 +27,10 @@ def plan_cells(bank: ItemBank, binary: bool = False) -> tuple[Plan, Ints]:
     return bank.derived(("plan", binary), lambda: _plan_cells(bank, binary))
 
 
-def plan_mastery(bank: ItemBank) -> Plan:
+def plan_mastery(space: ProfileSpace) -> Plan:
     """Plan the masses of each attribute's mastery, then the total."""
-    masks, n_attributes = bank.layout.space.masks, len(bank.attributes)
-    sets = np.r_[attribute_bits(n_attributes), 0]
-    negated = np.zeros(len(sets), dtype=bool)
-    return bank.derived("mastery", lambda: plan_masses(masks, n_attributes, sets, sets, negated))
+    sets = np.r_[attribute_bits(len(space.attributes)), 0]
+    return plan_masses(space.masks, len(space.attributes), sets, sets, np.zeros(len(sets), bool))
 
 
 def _plan_cells(bank: ItemBank, binary: bool) -> tuple[Plan, Ints]:

@@ -57,6 +57,8 @@ def is_compiled(part: Part) -> bool:
 
 def own_code(option: object) -> Iterator[object]:
     """Yield the user's own functions and parts in an option of a design, however deep."""
+    if option is None or type(option) is str:
+        return
     if isinstance(option, tuple):
         for entry in option:
             yield from own_code(entry)
@@ -110,6 +112,8 @@ def as_index(index: IndexLike) -> Index:
 
 def to_table(option: Any, tag: str) -> Any:
     """Return an option as plain data. A built-in part's name stands under `tag`."""
+    if option is None or type(option) is str:
+        return option
     if is_built_in(option):
         return {tag: option.name} | plain_fields(option)
     if isinstance(option, Part):

@@ -119,6 +119,8 @@ class _CompiledTest(LiveTest):
         self._kernel: Any = prepared.kernels.Test(prepared.engine, prior, counts, key)
         blueprint = prepared.blueprint
         self._completion = Completion(blueprint, given, excluded) if blueprint else None
+        if self._completion is None:  # a call through Python would cost a tenth of a step
+            vars(self).update(record=self._kernel.record, stop_reason=self._kernel.stop_reason)
         if len(excluded):
             self._kernel.close(excluded, GONE)
         self.set_aside = list(set_aside)

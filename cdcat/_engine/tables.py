@@ -1,6 +1,6 @@
 """Prepare a bank for the kernels: everything that no answer changes is computed here, once."""
 
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -56,7 +56,7 @@ def _tables(bank: ItemBank, index: int, binary: bool) -> Tables:
         n_terms=n_terms,
         cell_starts=groups.cell_starts,
         plan=plan,
-        mastery_plan=plan_mastery(bank),
+        mastery_plan=cache(partial(plan_mastery, bank.layout.space)),
         split_cells=split_cells,
         terms=terms,
         term_starts=term_starts,

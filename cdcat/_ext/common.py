@@ -4,6 +4,7 @@
 glossary.
 """
 
+from collections.abc import Callable
 from enum import IntEnum
 from typing import Any, NamedTuple
 
@@ -150,7 +151,7 @@ class Tables(NamedTuple):
     cell_starts: Ints  # the position of its first cell among the masses
     # The masses: each group's cells, each attribute's mastery, the total, then any extra splits.
     plan: Plan
-    mastery_plan: Plan  # each attribute's mastery and the total alone
+    mastery_plan: Callable[[], Plan]  # mastery and the total alone, which only the fallback needs
     split_cells: Ints  # per group, the first of its two masses for binary search
     # The index's terms, at `term_starts[group] + cell * strides[group] + member`, where the
     # members of a group count from 0. A group's further sets of terms follow as further cells.

@@ -45,7 +45,7 @@ class Tests:
     def mastery(self, rows: Ints) -> tuple[Floats, Floats]:
         """Return each attribute's probability of mastery, and the total of the weights."""
         # Summing out one attribute at a time, as any plan does, gives the compiled bits.
-        masses = run_plan(self.tables.mastery_plan, self.arrays.weights[rows])
+        masses = run_plan(self.tables.mastery_plan(), self.arrays.weights[rows])
         totals = masses[:, -1]
         return np.minimum(masses[:, :-1] * (1 / totals[:, None]), 1), totals
 

@@ -12,9 +12,11 @@ import numpy as np
 from cdcat._bank.bank import ItemBank
 from cdcat._design import returned
 from cdcat._design.design import Design
+from cdcat._design.naming import as_index
 from cdcat._design.stopping import AttributeThreshold
 from cdcat._ext.common import Floats
 from cdcat._run.evidence import DEFAULT_CERTAINTY, Integers, attribute_columns
+from cdcat.parts import Index
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -164,7 +166,10 @@ def measures_of(
     bank: ItemBank, design: Design, items: Integers, answers: Integers
 ) -> dict[str, Floats]:
     """Return what the design's index reports of tests with these steps, with one value per test."""
-    return returned.measures(design.parts.scoring, bank, items, answers)
+    index = as_index(design.index)
+    if type(index).measures is Index.measures:
+        return {}
+    return returned.measures(index, bank, items, answers)
 
 
 def default_certainty(design: Design) -> float:

@@ -22,12 +22,15 @@ def count_evidence(
 
     The last three arguments have one entry per answer, which is a code.
     """
-    asked, right = bank.derived("evidence", lambda: _evidence_masks(bank))[
-        :, np.asarray(answers, dtype=np.int8), items
-    ]
-    counts = np.empty((2, n_examinees, len(bank.attributes)), dtype=np.int32)
-    for attribute, bit in enumerate(attribute_bits(len(bank.attributes)).tolist()):
-        for table, masks in zip(counts, (asked, right), strict=True):
+    by_code = bank.derived("evidence", lambda: _evidence_masks(bank))
+    found = by_code[:, np.asarray(answers, dtype=np.int8), items]
+    bits = attribute_bits(len(bank.attributes))
+    if n_examinees == 1:  # a live test, for which a loop would take most of the time
+        asked, right = (found[:, None, :, None] & bits != 0).sum(axis=2)
+        return asked, right
+    counts = np.empty((2, n_examinees, len(bits)), dtype=np.int32)
+    for attribute, bit in enumerate(bits.tolist()):
+        for table, masks in zip(counts, found, strict=True):
             table[:, attribute] = np.bincount(examinees[masks & bit != 0], minlength=n_examinees)
     return counts[0], counts[1]
 
@@ -46,8 +49,8 @@ def statuses(
 ) -> NDArray[np.object_]:
     """Return the verdicts, as examinees by attributes."""
     is_unsure = np.maximum(mastery, 1 - mastery) < certainty - SLACK
-    cases = [~_assessed(bank, mastery, answered), is_unsure, mastery > 0.5]
-    return STATUSES[np.select(cases, [0, 1, 2], 3)]
+    verdicts = np.where(is_unsure, 1, np.where(mastery > 0.5, 2, 3))
+    return STATUSES[np.where(_assessed(bank, mastery, answered), verdicts, 0)]
 
 
 def attribute_columns(

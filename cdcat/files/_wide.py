@@ -157,8 +157,11 @@ def clean_frame(table: FrameTable, roles: Roles) -> Record | None:
     if frame.index.name is not None and frame.index.has_duplicates:
         return None
     cells = np.empty(frame.shape, dtype=np.uint8, order="F")
-    for own, (_, column) in zip(cells.T, frame.items(), strict=True):
-        values = column.to_numpy()
+    width = 1 + 2**18 // (len(frame) + 1)  # columns at a time, which stay in the cache
+    kind = None if frame.dtypes.nunique() == 1 else float
+    for first in range(0, frame.shape[1], width):
+        own = cells[:, first : first + width]
+        values = frame.iloc[:, first : first + width].to_numpy(kind)
         own[:] = (values == 1).view(np.uint8) + (values != values).view(np.uint8) * MISSING
         if np.count_nonzero(values != 0) != np.count_nonzero(own):
             return None

@@ -120,7 +120,8 @@ class _CompiledTest(LiveTest):
         blueprint = prepared.blueprint
         self._completion = Completion(blueprint, given, excluded) if blueprint else None
         if self._completion is None:  # a call through Python would cost a tenth of a step
-            vars(self).update(record=self._kernel.record, stop_reason=self._kernel.stop_reason)
+            self.record = self._kernel.record  # type: ignore[method-assign]
+            self.stop_reason = self._kernel.stop_reason  # type: ignore[method-assign]
         if len(excluded):
             self._kernel.close(excluded, GONE)
         self.set_aside = list(set_aside)

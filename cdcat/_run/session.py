@@ -100,7 +100,9 @@ class Session:
 
         `correct` is another way to give right or wrong, for an item with two answers.
         """
-        pending = self._require_pending(item)
+        pending = self._pending
+        if pending is None or item is not pending:
+            pending = self._require_pending(item)
         if response is None and type(correct) is bool and not self.bank.several:
             self._close(pending, int(correct))  # the usual cases, quickly
         elif correct is None and type(response) is bool and not self.bank.several:

@@ -6,12 +6,13 @@ from time import perf_counter
 import cdcat
 from cdcat import Design, ProfileThreshold
 from cdcat.constraints import AttributeMinimum, ContentRange
-from cdcat.exposure import METHODS
 from cdcat.generate import kaplan_bank, random_bank, random_responses, sun_bank
 
 from .baseline import batched_gdi
 
 BACKENDS = ["compiled", "numpy"]
+# Listed here, since asv matches the parameters of two commits by their position.
+METHODS = "rp rt sdbs brt dbs randomesque progressive sympson-hetter priced stratified"
 
 
 def best_time(function):
@@ -76,7 +77,7 @@ class Baseline(Simulation):
 class Exposure(Simulation):
     """480 RRUM items, K=6, 25 items."""
 
-    params = (BACKENDS, list(METHODS))
+    params = (BACKENDS, METHODS.split())
     param_names = ("backend", "method")
 
     def setup(self, backend, method):

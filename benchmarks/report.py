@@ -13,6 +13,7 @@ from time import perf_counter
 
 import cdcat
 from cdcat import Design
+from cdcat._ext.backend import _usable_instruction_sets
 from cdcat.exposure import METHODS
 from cdcat.generate import kaplan_bank, random_bank, sun_bank
 
@@ -68,9 +69,7 @@ def kaplan():
 def builds():
     """Build | Baseline | DINA | G-DINA"""
     banks = [kaplan_bank(model, seed=7) for model in ("dina", "gdina")]
-    settings = [
-        ("CDCAT_INSTRUCTIONS", name) for name in cdcat._ext.backend._usable_instruction_sets()
-    ]
+    settings = [("CDCAT_INSTRUCTIONS", name) for name in _usable_instruction_sets()]
     for variable, value in [*settings, ("CDCAT_BACKEND", "numpy")]:
         os.environ[variable] = value
         row(value, baseline(banks[0], 10), [ours(b, max_items=10, start="random") for b in banks])

@@ -34,23 +34,24 @@ class _FromLeader(Index):
 
     @abstractmethod
     def formula(self, around: Around) -> Floats:
-        """Return the scores of tests that share their reference profile."""
+        """Return the scores, as tests by items."""
 
     def scores(self, state: State) -> Floats:
-        levels, references = bank_levels(state.bank), self.references(state)
-        scores = np.empty((len(state), len(state.bank)))
-        for reference in set(references.tolist()):
-            for tests in levels.batches(np.flatnonzero(references == reference)):
-                found = self.formula(Around(levels, reference, state.posterior[tests]))
-                found[found < 0] = 0  # by rounding
-                if len(found) == len(state):
-                    return found
-                scores[tests] = found
+        levels, scores = bank_levels(state.bank), np.empty((len(state), len(state.bank)))
+        for tests, references in levels.by_reference(self.references(state)):
+            found = self.formula(Around(levels, references, state.posterior[tests]))
+            if found.min() < 0:  # by rounding
+                found = found.clip(min=0)
+            if len(found) == len(state):
+                return found
+            scores[tests] = found
         return scores
 
 
 class _FromEstimate(_FromLeader):
     """An index that is defined by the design's estimate."""
+
+    uses_estimate = True
 
     def references(self, state: State) -> Ints:
         return state.estimate
@@ -65,7 +66,8 @@ class GDI(_FromLeader):
         gaps = around.gap(around.levels.coordinates)
         scores = around.mean((gaps**2).sum(axis=0))
         for gap in gaps:
-            scores -= around.mean(gap) ** 2
+            shift = around.mean(gap)
+            scores -= np.square(shift, out=shift)
         return scores
 
     def kernel_options(self, bank: ItemBank) -> dict[str, Any]:
@@ -106,7 +108,7 @@ class KL(_FromEstimate):
     name = "kl"
 
     def formula(self, around: Around) -> Floats:
-        return around.levels.summing(np.ones_like(around.posterior[:1]))(around.divergence())
+        return around.summing(np.ones_like(around.posterior[:1]))(around.divergence())
 
     def kernel_options(self, bank: ItemBank) -> dict[str, Any]:
         return {"index_code": IndexCode.KL}
@@ -167,7 +169,7 @@ class HKL(_FromEstimate):
 
     def formula(self, around: Around) -> Floats:
         weights = around.posterior / np.maximum(around.distances(), 1)  # D(α̂, α̂) is 0
-        return around.levels.summing(weights)(around.divergence())
+        return around.summing(weights)(around.divergence())
 
 
 class Gini(_FromLeader):
@@ -177,7 +179,7 @@ class Gini(_FromLeader):
 
     def formula(self, around: Around) -> Floats:
         chances, squares = around.levels.chances, around.posterior**2
-        total, total_square = around.levels.summing(squares), squares.sum(axis=1, keepdims=True)
+        total, total_square = around.summing(squares), squares.sum(axis=1, keepdims=True)
         answers = zip(around.own(chances), around.gap(chances), around.shifts(), strict=True)
         shares = [
             (total(gap**2) - shift * (2 * total(gap) - shift * total_square)) / (chance + shift)

@@ -62,6 +62,7 @@ class Index(Part):
     kind = "index"
     built_in: ClassVar[dict[str, Any]] = {}
     stream = Stream.INDEX
+    uses_estimate = False  # a hint to batch the tests by their estimate, not their leader
 
     @property
     def needs_counts(self) -> bool:

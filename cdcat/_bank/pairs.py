@@ -61,7 +61,7 @@ def _pairs(bank: ItemBank, u: Ints, v: Ints) -> Pairs:
     divergences = np.empty((len(u), len(bank)))
     for item, column in enumerate(divergences.T):  # one at a time, to keep the memory down
         codes, own = slice(bank.n_answers[item] - 1), by_profile[:, item]
-        chances, odds = levels.chances[1:][codes, own], levels.log_odds[codes, own]
+        chances, odds = levels.chances[1:, 0][codes, own], levels.log_odds[codes, 0, own]
         column[:] = ((chances[:, u] - chances[:, v]) * (odds[:, u] - odds[:, v])).sum(axis=0)
     distances = np.bitwise_count(levels.profiles[u] ^ levels.profiles[v])
     return Pairs(u, v, distances.astype(float), divergences)

@@ -30,7 +30,7 @@ from cdcat._ext.common import (
 from cdcat._util.labelled import read_only
 from cdcat.exposure import Priced, Proportional
 
-TURN_CELLS = 2**17  # Tuned: tests times items that a part scores at once, to stay in the cache.
+TURN_CELLS = 2**18  # Tuned: tests times items that a part scores at once, to stay in the cache.
 # Tests that sit together see the same exposure rates, but only so many of them that no rate is
 # further than this behind what a live test would see.
 RATE_LAG = 0.02
@@ -100,7 +100,10 @@ class Stepper:
             return
         order = np.arange(len(rows))
         if self.tests.tally is None:  # the built-in formulas share work among tests with one leader
-            order = self.tests.arrays.weights[rows].argmax(axis=1).argsort(kind="stable")
+            by_estimate = self.tests.parts.scoring.uses_estimate
+            weights = self.tests.arrays.weights
+            leaders = self.tests.estimates(rows) if by_estimate else weights[rows].argmax(axis=1)
+            order = leaders.argsort(kind="stable")
         yield from np.split(order, range(size, len(rows), size))
 
     def _take_turn(self, rows: Ints, capped: Flags | None) -> Ints:

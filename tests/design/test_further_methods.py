@@ -82,6 +82,7 @@ def test_formulas_need_no_table_of_items_by_profiles(monkeypatch, index):
     design = Design(index=index, max_items=6, exposure="brt")
     dense = cdcat.simulate(BANK.replace(), design, 30, seed=1)
     monkeypatch.setattr("cdcat._bank.levels.DENSE_CELLS", 0)
+    monkeypatch.setattr("cdcat._bank.levels.CHEAP_CELLS", 0)
     monkeypatch.setattr("cdcat._bank.levels.WORK_CELLS", 1000)
     summed = cdcat.simulate(BANK.replace(), design, 30, seed=1)
     np.testing.assert_array_equal(dense.item_positions, summed.item_positions)

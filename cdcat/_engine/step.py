@@ -98,13 +98,23 @@ class Stepper:
         if self._kernel_scores or len(rows) <= size:
             yield slice(None)
             return
-        order = np.arange(len(rows))
+        alike = [np.arange(len(rows))]
         if self.tests.tally is None:  # the built-in formulas share work among tests with one leader
-            by_estimate = self.tests.parts.scoring.uses_estimate
-            weights = self.tests.arrays.weights
-            leaders = self.tests.estimates(rows) if by_estimate else weights[rows].argmax(axis=1)
-            order = leaders.argsort(kind="stable")
-        yield from np.split(order, range(size, len(rows), size))
+            alike = self._by_leader(rows, fewest=size // 4)
+        for positions in filter(len, alike):
+            yield from np.array_split(positions, -(-len(positions) // size))
+
+    def _by_leader(self, rows: Ints, fewest: int) -> list[Ints]:
+        """Group positions by leader or estimate. Groups of under `fewest` are put together."""
+        tests = self.tests
+        if tests.parts.scoring.uses_estimate:
+            leaders = tests.estimates(rows)
+        else:
+            leaders = tests.arrays.weights[rows].argmax(axis=1)
+        order = leaders.argsort(kind="stable")
+        is_common = np.bincount(leaders)[leaders[order]] >= fewest
+        common = order[is_common]
+        return [*np.split(common, np.flatnonzero(np.diff(leaders[common])) + 1), order[~is_common]]
 
     def _take_turn(self, rows: Ints, capped: Flags | None) -> Ints:
         chooser, is_counted = self._chooser, self.tests.tally is not None

@@ -6,7 +6,6 @@ import json
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import compress
-from operator import attrgetter
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
@@ -23,7 +22,7 @@ from cdcat._bank.distributions import (
     require_small_table,
 )
 from cdcat._bank.keywords import BankOptions as BankOptions
-from cdcat._bank.keywords import labelling, layout_of
+from cdcat._bank.keywords import joined_options, labelling, layout_of
 from cdcat._bank.layout import Layout
 from cdcat._bank.metadata import Value, metadata_columns
 from cdcat._bank.models import Floats
@@ -175,16 +174,7 @@ class ItemBank:
         parts = as_list(banks, "the argument of concat", "banks", BankError)
         if not parts or not all(isinstance(part, ItemBank) for part in parts):
             raise BankError("concat needs a list of one or more banks")
-        _require_joinable(parts)
-        columns = dict.fromkeys(column for part in parts for column in part.metadata)
-        options = parts[0]._options()
-        options["items"] = [item for part in parts for item in part.items]
-        options["metadata"] = {
-            column: [
-                cell for part in parts for cell in part.metadata.get(column, [None] * len(part))
-            ]
-            for column in columns
-        }
+        options = joined_options([part._options() for part in parts], [p.layout for p in parts])
         layout = layout_of(np.vstack([part.q for part in parts]), options)
         items = [part.item_at(position) for part in parts for position in range(len(part))]
         return bank_of(layout, items, options)
@@ -447,15 +437,6 @@ def bank_of(layout: Layout, items: Sequence[Item], options: BankOptions) -> Item
     several = {at: item for at, item in enumerate(items) if isinstance(item, Several)}
     levels = np.concatenate([item.levels for item in items])
     return ItemBank(layout, tuple(item.model for item in items), levels, options, several)
-
-
-def _require_joinable(banks: Sequence[ItemBank]) -> None:
-    # Two hierarchies are the same if they permit the same profiles.
-    shared = {"attributes": "attributes", "hierarchy": "layout.space.masks", "prior": "prior"}
-    for name, member in shared.items():
-        first, *others = map(attrgetter(member), banks)
-        if not all(np.array_equal(first, other) for other in others):
-            raise BankError(f"banks cannot be joined: they differ in their {name}")
 
 
 def _restore(

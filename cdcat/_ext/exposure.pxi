@@ -145,9 +145,9 @@ cdef inline bint admit_and_count(Lanes lanes, Py_ssize_t lane, Py_ssize_t slot) 
 cdef inline bint admit(Lanes lanes, Py_ssize_t lane, Py_ssize_t slot) noexcept nogil:
     """Hold Sympson-Hetter's lottery for a chosen item, and return whether it passes.
 
-    An item under the cap, which is at most the rate, passes with chance `allowance` / its selections.
-    Reads `from_start_list` and the counts; writes `selections`, and SET_ASIDE to `closed` on
-    failure. It must agree with `Chooser._passes_lottery` and `SympsonHetter.admits`.
+    An item under the cap, which is at most the rate, passes with chance `allowance` / its
+    selections. Reads `from_start_list` and the counts; writes `selections`, and SET_ASIDE to
+    `closed` on failure. It must agree with `Chooser._passes_lottery` and `SympsonHetter.admits`.
     """
     cdef Py_ssize_t item = lanes.engine.members[slot]
     cdef double draw

@@ -111,18 +111,17 @@ class Run:
         return self._assembled()
 
     def _chunk_size(self, n_threads: int) -> int:
-        # With threads, each gets several chunks, so that they end together.
-        share = max(1024, self.size // (8 * n_threads)) if n_threads > 1 else self.size
+        largest = MAX_CHUNK
+        if n_threads > 1:  # several chunks each, so that the threads end together
+            largest = min(largest, max(1024, self.size // (8 * n_threads)))
         if self.is_stepwise or self.design.constraints:
-            size = min(share, held_at_once(self.bank, self.design))
+            size = min(largest, held_at_once(self.bank, self.design))
             if self.design.constraints or self.counts is not None:
                 size = min(size, SLOW_CHUNK)
             return max(1, size // self.at_once) * self.at_once
         tables = self.prepared.tables
         step_work = len(tables.items.levels) + 16 * len(tables.profiles) + 4 * len(tables.plan.sums)
-        largest = min(MAX_CHUNK, CHUNK_WORK // (self.design.max_items * step_work))
-        if n_threads > 1:
-            largest = min(largest, share)
+        largest = min(largest, CHUNK_WORK // (self.design.max_items * step_work))
         smallest = LANES if self.prepared.side_by_side(self.size) else 1
         return max(smallest, largest // LANES * LANES)
 

@@ -19,7 +19,7 @@ LANE_BYTES = 2**22  # side by side pays only while the lanes' work stays in the 
 
 
 class Prepared:
-    """What tests and threads share. It holds no part, so designs that differ in none share it too.
+    """What tests and threads share. It holds no part, so it serves any that the kernels see alike.
 
     Attributes
     ----------

@@ -241,8 +241,7 @@ class Session:
         return session
 
     def _require_counted(self, counts: ExposureCounts) -> None:
-        offered = [self._places[item] for item in self._steps if item not in self._pilot.members]
-        if not counts.n_examinees or not counts.tally.given[offered].all():
+        if not counts.n_examinees or not counts.tally.given[self._given()].all():
             raise SessionError(
                 "these counts do not include this test, so its exposure control would start anew: "
                 "pass the ExposureCounts that it began with, or use a Store"
@@ -293,9 +292,8 @@ class Session:
     def _keep_earlier_ending(self) -> None:
         """Keep a test closed that release 0.1.0 ended, since its result has been issued."""
         if self._pending is None and SKIPPED in self._steps.values():
-            given = [self._places[item] for item in self._steps if item not in self._pilot.members]
             self._ending = saved.ending_counting_skips(
-                self.bank, self.design, self._test, given, self._never_offered()
+                self.bank, self.design, self._test, self._given(), self._never_offered()
             )
 
     def _fresh_test(self, given: Sequence[int] = (), set_aside: Sequence[int] = ()) -> LiveTest:
@@ -307,6 +305,10 @@ class Session:
             if item not in self._pilot.members:
                 test.record(places[item], answer, False)
         return test
+
+    def _given(self) -> list[int]:
+        """Return the positions of the scored items that have been offered, in order."""
+        return [self._places[item] for item in self._steps if item not in self._pilot.members]
 
     def _never_offered(self) -> Ints:
         places = self._places
